@@ -1,0 +1,54 @@
+"""BMN against its plain form, in float32: on one CPU thread, and on a GPU if there is one."""
+
+from functools import partial
+
+import torch
+
+from benchmarks.plain.bmn import PlainBMN
+from benchmarks.timing import report, seconds
+from tallib.models import BMN
+
+# Batch size on the CPU, and the model.
+CASES = {
+    "T=100": (2, {"feature_dim": 400, "length": 100}),
+    "T=32": (8, {"feature_dim": 128, "length": 32}),
+    "T=128, 64 rows, 2048 channels": (2, {"feature_dim": 2048, "length": 128, "max_duration": 64}),
+}
+
+
+def run() -> None:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_float32_matmul_precision("high" if torch.cuda.is_available() else "highest")
+    for name, (batch_size, settings) in CASES.items():
+        build, build_plain = partial(BMN, **settings), partial(PlainBMN, **settings)
+        report(f"Build BMN, {name}", seconds(build), seconds(build_plain, 1, 0))
+        device, batch_size = ("cuda", 16) if torch.cuda.is_available() else ("cpu", batch_size)
+        features = torch.randn(batch_size, settings["length"], settings["feature_dim"], device=device)
+        models = build().to(device), build_plain().to(device)
+        for work in (_forward, _step):
+            times = [
+                seconds(work(model, features), *counts)
+                for model, counts in zip(models, [(21, 3), (3, 1)], strict=True)
+            ]
+            report(f"{work.__doc__}, {name}, batch {batch_size}, {device}", *times)
+    torch.set_num_threads(threads)
+
+
+def _forward(model: torch.nn.Module, features: torch.Tensor):
+    """Forward"""
+    return torch.no_grad()(lambda: model(features)[0].sum().item())
+
+
+def _step(model: torch.nn.Module, features: torch.Tensor):
+    """Step"""
+    optimizer = torch.optim.Adam(model.parameters(), 1e-6, fused=True)
+
+    def step() -> float:
+        optimizer.zero_grad()
+        loss = sum(output.sum() for output in model(features))
+        loss.backward()
+        optimizer.step()
+        return loss.item()
+
+    return step

@@ -1,0 +1,1 @@
+"""The textbook form of each fast operation: the tests' oracle and the benchmarks' baseline."""

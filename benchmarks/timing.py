@@ -1,0 +1,33 @@
+"""Clocks, and the line that each measurement prints."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+
+def seconds(work: Callable[[], object], repeats: int = 7, warm_ups: int = 1) -> float:
+    """The median wall time."""
+    times = []
+    for _ in range(warm_ups + repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[warm_ups:])
+
+
+def tallib(*arguments: object, quiet: bool = True) -> None:
+    output = subprocess.DEVNULL if quiet else None
+    subprocess.run(
+        [sys.executable, "-m", "tallib", *map(str, arguments)], check=True, stdout=output, stderr=output
+    )
+
+
+def report(name: str, ours: float, plain: float | None = None, note: str = "") -> None:
+    against = f"  plain {_duration(plain)} {plain / ours:7.1f}x" if plain else ""
+    print(f"{name:<58}{_duration(ours)}{against}  {note}".rstrip(), flush=True)
+
+
+def _duration(value: float) -> str:
+    return f"{value:8.2f} s " if value >= 1 else f"{value * 1000:8.2f} ms"

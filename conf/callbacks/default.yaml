@@ -1,0 +1,13 @@
+defaults:
+  - test
+  - _self_
+
+checkpoints:
+  _target_: tallib.callbacks.Checkpoints
+  monitor: null  # the model's own choice: val/ar_auc
+  mode: max
+epoch_seed:
+  _target_: tallib.callbacks.EpochSeed
+  seed: ${seed}
+epoch_line:
+  _target_: tallib.callbacks.EpochLine

@@ -1,0 +1,10 @@
+# @package _global_
+# The published setting of JJBOY and mmaction2.
+model:
+  sampling: rescale
+  rescale_rule: cuhk
+  standardize: false
+  channel_dropout: 0.0
+  lr_drop_epoch: 7
+trainer:
+  max_epochs: 9

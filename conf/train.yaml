@@ -1,0 +1,14 @@
+# python train.py model=bmn data=folder data.root=DIR
+# The command line beats a recipe, which beats a value chosen from the data (null).
+defaults:
+  - _self_
+  - run
+  - model: bmn
+  - data: demo
+  - trainer: default
+  - callbacks: default
+  - logger: default
+  - optional recipe: ${model}_${data}
+
+seed: 0
+resume: null  # a run's directory or its last.ckpt

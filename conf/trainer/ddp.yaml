@@ -1,0 +1,7 @@
+# Every GPU of this machine.
+defaults:
+  - default
+  - _self_
+
+gpus: -1
+strategy: ddp

@@ -1,0 +1,75 @@
+"""checkpoints/last.ckpt and checkpoints/best.ckpt."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+from pytorch_lightning.callbacks import Checkpoint
+
+from tallib.errors import InputError, require_choice, some
+from tallib.formats.files import copy_file, replacing
+
+
+class Checkpoints(Checkpoint):
+    """Saves the last and the best epoch. Without validation, the last one is the best.
+
+    Unlike Lightning's `ModelCheckpoint` it serialises once an epoch, never leaves half a file, and
+    remembers the best score when a run is resumed in another directory.
+    `monitor=None` takes the model's own choice.
+    """
+
+    def __init__(self, monitor: str | None = None, mode: str = "max") -> None:
+        require_choice("mode", mode, ("max", "min"))
+        self.monitor, self._sign = monitor, 1 if mode == "max" else -1
+        self.best_score: float | None = None
+        self.best_epoch: int | None = None
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"best_score": self.best_score, "best_epoch": self.best_epoch}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.best_score, self.best_epoch = state_dict["best_score"], state_dict["best_epoch"]
+
+    def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
+        self.monitor = self.monitor or str(pl_module.monitor)
+        self.folder = Path(trainer.strategy.broadcast(trainer.default_root_dir), "checkpoints")
+        self.best, self.last = self.folder / "best.ckpt", self.folder / "last.ckpt"
+
+    def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        if trainer.ckpt_path and trainer.is_global_zero:
+            resumed = Path(trainer.ckpt_path)
+            earlier_best = resumed.with_name("best.ckpt")
+            for source, target in ((resumed, self.last), (earlier_best, self.best)):
+                if source.exists() and not target.exists():
+                    copy_file(source, target)
+            if (
+                not self.best.exists()
+            ):  # the earlier best epoch is lost, so its score must not be the one to beat
+                copy_file(resumed, self.best)
+                self.best_score = self.best_epoch = None
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        if trainer.fast_dev_run:
+            return
+        score = self._score(trainer)
+        improved = self.best_score is None or (
+            score is not None and self._sign * (score - self.best_score) > 0
+        )
+        if improved:
+            self.best_score, self.best_epoch = score, trainer.current_epoch
+        if trainer.is_global_zero:
+            with replacing(self.last) as scratch:
+                trainer.save_checkpoint(scratch, weights_only=False)
+                if improved:
+                    copy_file(scratch, self.best)
+        else:
+            trainer.save_checkpoint(self.last, weights_only=False)  # takes part, and writes nothing
+        trainer.strategy.barrier()
+
+    def _score(self, trainer: pl.Trainer) -> float | None:
+        logged = trainer.callback_metrics
+        if self.monitor not in logged and any(name.startswith("val/") for name in logged):
+            raise InputError(f"There is no score {self.monitor!r} to monitor, only {some(logged, 20)}.")
+        score = float(logged.get(str(self.monitor), math.nan))
+        return None if math.isnan(score) else score

@@ -1,0 +1,63 @@
+"""What a run shows while it trains."""
+
+import sys
+import time
+from typing import Any
+
+import pytorch_lightning as pl
+from pytorch_lightning.callbacks import TQDMProgressBar
+from tqdm.auto import tqdm
+
+from tallib.models import TaskModule
+
+
+class ProgressBar(TQDMProgressBar):
+    """Lightning's bar, on terminals only, and redrawn by the clock: a GPU's steps outrun a screen."""
+
+    _SECONDS_BETWEEN_DRAWS = 0.1
+    _drawn = 0.0
+
+    def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
+        super().setup(trainer, pl_module, stage)
+        if not sys.stdout.isatty():
+            self.disable()
+
+    def get_metrics(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> dict[str, Any]:
+        return {
+            name: value for name, value in super().get_metrics(trainer, pl_module).items() if name != "v_num"
+        }
+
+    def _should_update(self, current: int, total: int) -> bool:
+        now = time.monotonic()
+        if not self.is_enabled or (current != total and now - self._drawn < self._SECONDS_BETWEEN_DRAWS):
+            return False
+        self._drawn = now
+        return True
+
+
+class EpochLine(pl.Callback):
+    """Logs the throughput, and prints one line an epoch that also suits a log file."""
+
+    def on_train_epoch_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        self._started = self._trained = time.perf_counter()
+        self._samples = 0
+
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, pl_module: pl.LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        self._samples += len(batch.tensors[0]) * trainer.world_size
+        self._trained = time.perf_counter()
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        if not self._samples or not isinstance(pl_module, TaskModule):
+            return
+        rate = self._samples / (self._trained - self._started)
+        pl_module.log("train/samples_per_second", rate, sync_dist=True)
+        logged = trainer.callback_metrics
+        parts = [f"Epoch {trainer.current_epoch}", f"loss {pl_module.mean_losses()['loss']:.3f}"]
+        if pl_module.monitor in logged:
+            parts.append(f"{pl_module.monitor} {100 * logged[pl_module.monitor]:.2f}")
+        line = "  ".join([*parts, f"{rate:,.0f} samples/s", f"{time.perf_counter() - self._started:.1f} s"])
+        if trainer.is_global_zero:
+            tqdm.write(line)
+            sys.stdout.flush()

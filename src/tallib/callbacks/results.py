@@ -1,0 +1,34 @@
+"""What a test leaves behind."""
+
+from pathlib import Path
+
+import pytorch_lightning as pl
+
+from tallib.formats import write_results
+from tallib.formats.files import copy_file, write_json
+from tallib.metrics.display import print_scores
+from tallib.models import LocalizationModule, TaskModule
+
+RESULT_FILES = ("metrics.json", "results.json", "proposals.json")
+
+
+class ResultFiles(pl.Callback):
+    """Writes results.json, proposals.json and metrics.json, in place of any earlier ones."""
+
+    def on_test_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        if not (trainer.is_global_zero and isinstance(pl_module, LocalizationModule) and pl_module.scores):
+            return
+        metrics, results, proposals = (Path(trainer.default_root_dir, name) for name in RESULT_FILES)
+        # The scores go first and come back last, so they never stand beside another test's results.
+        metrics.unlink(missing_ok=True)
+        write_results(results, pl_module.results, protocol=str(pl_module.scores["protocol"]))
+        copy_file(results, proposals)
+        write_json(metrics, pl_module.scores, indent=True)
+
+
+class ScoreTable(pl.Callback):
+    """Prints the test's scores."""
+
+    def on_test_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        if trainer.is_global_zero and isinstance(pl_module, TaskModule) and pl_module.scores:
+            print_scores(pl_module.scores)

@@ -1,0 +1,87 @@
+"""Parses the arguments, and turns a user's mistake into a line or two."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from tallib import __version__
+from tallib.cli import commands
+from tallib.errors import InputError
+
+_HYDRA_COMMANDS = {
+    "train": "train a model and score it: tallib train model=bmn data=folder data.root=DIR",
+    "test": "score a checkpoint: tallib test checkpoint=FILE data=folder data.root=DIR",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    _log_to_screen()
+    try:
+        if arguments and arguments[0] in _HYDRA_COMMANDS:
+            from tallib.training import run_command
+
+            run_command(arguments[0], arguments[1:])
+        else:
+            options = vars(_parser().parse_args(arguments))
+            options.pop("command")(**options)
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        if not error.filename:
+            raise
+        sys.exit(f"Error: {error.filename2 or error.filename}: {error.strerror}.")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _log_to_screen() -> None:
+    log = logging.getLogger("tallib")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tallib", description="Find what happens in a video, and when.")
+    parser.add_argument("--version", action="version", version=f"tallib {__version__}")
+    subcommands = parser.add_subparsers(required=True, title="commands", metavar="COMMAND")
+    for name, summary in _HYDRA_COMMANDS.items():
+        subcommands.add_parser(name, help=summary)
+
+    summary = "find the segments in new videos, from their features"
+    predict = subcommands.add_parser("predict", help=summary, description=summary)
+    predict.set_defaults(command=commands.predict)
+    predict.add_argument("checkpoint", type=Path, help="such as outputs/.../checkpoints/best.ckpt")
+    predict.add_argument(
+        "inputs", type=Path, nargs="+", metavar="input", help="a feature file, or a folder of them"
+    )
+    predict.add_argument(
+        "--output", type=Path, metavar="FILE", help="write all results to a .json or .csv file"
+    )
+    predict.add_argument(
+        "--duration",
+        type=float,
+        metavar="SECONDS",
+        help="of each video; by default the rows come at the rate of the training features",
+    )
+    predict.add_argument("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
+
+    summary = "score a result file against annotations"
+    score = subcommands.add_parser("score", help=summary, description=summary)
+    score.set_defaults(command=commands.score)
+    score.add_argument(
+        "annotations", type=Path, help="segments.csv, a JSON file, or a folder of THUMOS14 text files"
+    )
+    score.add_argument("results", type=Path, help="a .json, .csv or THUMOS14 .txt file")
+    score.add_argument(
+        "--subset", metavar="NAME", help="train, val or test; default: the one that the results cover"
+    )
+    score.add_argument(
+        "--protocol", metavar="NAME", help="activitynet or thumos14; default: the run's own, else activitynet"
+    )
+    score.add_argument(
+        "--json", action="store_true", dest="as_json", help="print fractions as one JSON object"
+    )
+    return parser

@@ -1,0 +1,94 @@
+"""What must hold before a run starts."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tallib.data.loading import load_features
+from tallib.errors import Faults, InputError, some
+from tallib.structures import Video
+
+log = logging.getLogger(__name__)
+
+# Annotation tools and feature extractors round; this much past a video's end is not a mistake.
+_SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.02
+_RATE_SLACK_ROWS, _RATE_SLACK_SHARE = 4, 0.1
+
+
+def check_videos(videos: Sequence[Video], memory: float) -> tuple[list[Video], int]:
+    """The videos with their features read, and the feature width. All faults are raised together."""
+    flaws: list[str] = []
+    with Faults() as faults:
+        loaded = load_features(videos, memory, faults)
+        widths = Counter(width for _, width in loaded)
+        usual = max(widths, key=widths.__getitem__, default=0)
+        files = {video.id: video.features for video in videos if isinstance(video.features, Path)}
+        for video, width in loaded:
+            if width != usual:
+                faults.add(width_fault(str(files.get(video.id, video)), video.num_rows, width, usual))
+                continue
+            with faults.collect():
+                for message, fatal in [*_timing_faults(video), *_segment_faults(video)]:
+                    (faults.messages if fatal and not video.published else flaws).append(message)
+    if flaws:
+        log.warning(f"Flaws in the labels that do not stop the run: {some(flaws, 1)}")
+    return [video for video, _ in loaded], usual
+
+
+def width_fault(origin: str, rows: int, width: int, expected: int) -> str:
+    fix = "Transpose it to [time, channels]." if rows == expected else "Use features of one kind."
+    return f"{origin} has {rows} rows of {width} channels, where {expected} channels are expected. {fix}"
+
+
+def check_split(train: Sequence[Video], test: Sequence[Video]) -> None:
+    if not any(len(video.usable_segments()) for video in train):
+        raise InputError("No training video has a labelled segment. Training needs one, and scoring another.")
+    tested = {video.group for video in test}
+    if shared := sorted({video.group for video in train if video.group and video.group in tested}):
+        log.warning(f"Scores may be too high: your subsets put the group {some(shared)} on both sides.")
+
+
+def _timing_faults(video: Video) -> list[tuple[str, bool]]:
+    grid = video.grid
+    if video.feature_rate and video.duration:
+        expected = video.duration / grid.step - 2 * video.feature_margin
+        if abs(grid.size - expected) > _RATE_SLACK_ROWS + _RATE_SLACK_SHARE * expected:
+            message = (
+                f"{video} has {grid.size} feature rows, but {video.duration:g} s at {video.feature_rate:g} "
+                f"rows a second make {expected:.0f}. Correct the duration or the features' rate or stride."
+            )
+            # A wrong stride is the user's setting, on a public dataset too.
+            if not expected / 1.5 < grid.size < expected * 1.5:
+                raise InputError(message)
+            return [(message, True)]
+    return []
+
+
+def _segment_faults(video: Video) -> list[tuple[str, bool]]:
+    """Messages, each with whether it stops the run."""
+    segments, duration = video.segments, video.end
+    slack = _SLACK_SECONDS + _SLACK_SHARE * duration
+    found = []
+    for index, (start, end) in enumerate(segments.bounds.tolist()):
+        if end < start:
+            problem, fatal = "ends before it starts. Swap the two", True
+        elif start < -slack:
+            problem, fatal = "starts before 0. Count seconds from the first frame", True
+        elif end > duration + slack or (start >= duration and end > start):
+            whole = np.array_equal(segments.bounds, segments.bounds.round())
+            fix = (
+                "These look like frames; give seconds"
+                if whole
+                else "Give seconds, not frames, and check the duration"
+            )
+            problem, fatal = f"lies past the end of {video.id!r} ({duration:g} s). {fix}", True
+        elif end == start:
+            problem, fatal = "has no length, so it cannot be learned or found", False
+        else:
+            continue
+        origin = video.segment_origins[index] if video.segment_origins else video
+        found.append((f"{origin}: the segment from {start:g} to {end:g} {problem}.", fatal))
+    return found

@@ -1,0 +1,106 @@
+"""The datamodule of every model that finds segments in features."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.utilities import suggested_max_num_workers
+from torch.utils.data import DataLoader, Dataset, Sampler
+
+from tallib.data.preparation import PreparedData
+from tallib.data.samplers import FixedBatches, ShuffledBatches
+from tallib.data.sampling import Sampling
+from tallib.data.windows import EvaluationWindows, TrainingWindows, WindowBatch
+from tallib.errors import InputError, require_choice, require_integer
+from tallib.metrics import PROTOCOLS
+from tallib.structures import Video
+
+_MOST_WORKERS = 4
+
+
+class SegmentDataModule(pl.LightningDataModule):
+    """Cuts `data` the way that a model's `sampling` asks.
+
+    `batch_size` is the total over all processes. `num_workers=None` uses workers only where a GPU would
+    wait for the disk. `seed=None` takes the seed that torch was given.
+    """
+
+    def __init__(
+        self,
+        data: PreparedData,
+        sampling: Sampling,
+        *,
+        batch_size: int = 8,
+        augment: bool = True,
+        num_workers: int | None = None,
+        protocol: str = "activitynet",
+        seed: int | None = None,
+    ) -> None:
+        super().__init__()
+        require_integer("data.batch_size", batch_size, most=4096)
+        require_choice("data.protocol", protocol, PROTOCOLS)
+        if num_workers is not None:
+            require_integer("data.num_workers", num_workers, 0)
+        self.data, self.sampling, self.protocol = data, sampling, protocol
+        self.batch_size, self.num_workers = batch_size, num_workers
+        self.seed = torch.initial_seed() if seed is None else seed
+        self.train_windows = TrainingWindows(data.train, sampling, augment) if data.train else None
+        for video in (*data.val, *data.test):
+            sampling.steps(video)  # a video that is too long is refused now, not after training
+
+    def check_batch_size(self, processes: int) -> None:
+        if self.batch_size % processes:
+            raise InputError(
+                f"data.batch_size is the total over all processes, and {self.batch_size} does not divide "
+                f"among {processes}. Try data.batch_size={-(-self.batch_size // processes) * processes}."
+            )
+
+    def train_dataloader(self) -> DataLoader[WindowBatch]:
+        assert self.train_windows is not None, "The data was prepared for testing only."
+        rank, processes = self._place()
+        self.check_batch_size(processes)
+        batches = ShuffledBatches(len(self.train_windows), self.batch_size, self.seed, rank, processes)
+        if self.trainer:
+            # On resuming, workers start loading before Lightning tells the sampler the epoch.
+            batches.set_epoch(self.trainer.fit_loop.epoch_progress.current.processed)
+        return self._loader(self.train_windows, batches, self.data.train)
+
+    def val_dataloader(self) -> Any:
+        return self._evaluation_loader(self.data.val) if self.data.val else []
+
+    def test_dataloader(self) -> DataLoader[WindowBatch]:
+        return self._evaluation_loader(self.data.test)
+
+    def predict_dataloader(self) -> DataLoader[WindowBatch]:
+        return self.test_dataloader()
+
+    def _evaluation_loader(self, videos: Sequence[Video]) -> DataLoader[WindowBatch]:
+        # Processes get whole videos. One that would get none repeats a video, which then counts once.
+        rank, processes = self._place()
+        own = sorted(videos, key=lambda video: -video.num_rows)[rank::processes] or videos[:1]
+        windows = EvaluationWindows(own, self.sampling)
+        return self._loader(windows, FixedBatches(windows.batches(-(-self.batch_size // processes))), own)
+
+    def _place(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    def _loader(
+        self, windows: Dataset[WindowBatch], batches: Sampler[Any], videos: Sequence[Video]
+    ) -> DataLoader[WindowBatch]:
+        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        workers = self.num_workers
+        if workers is None:
+            on_disk = any(isinstance(video.features, Path) for video in videos)
+            spare = suggested_max_num_workers(self.trainer.num_devices if self.trainer else 1)
+            workers = min(_MOST_WORKERS, spare) if on_gpu and on_disk else 0
+        return DataLoader(
+            windows,
+            batch_size=None,
+            sampler=batches,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=on_gpu,
+            generator=torch.Generator(),  # or starting a loader would draw from the model's random numbers
+        )

@@ -1,0 +1,85 @@
+"""The facts about a dataset that a model is built for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tallib.data.loading import features_of
+from tallib.errors import InputError, require_positive
+from tallib.structures import Array, Video
+
+_SAME_RATE = 0.02
+_SAMPLED_VIDEOS, _SAMPLED_ROWS = 200, 10_000
+
+
+@dataclass(frozen=True)
+class FeatureTiming:
+    """How the training features lay in time, so that new ones can be read the same way."""
+
+    rate: float | None = None
+    """Rows a second, if all videos had the same."""
+    stated: bool = False
+    """Whether the rate was given. If not, the rows were spread over each duration."""
+    margin: float = 0.0
+
+    @classmethod
+    def of(cls, videos: Sequence[Video]) -> "FeatureTiming":
+        rows = np.array([video.num_rows for video in videos])
+        rates = np.array([1 / video.grid.step for video in videos])
+        rate = float(np.median(rates))
+        stated = all(video.feature_rate for video in videos)
+        # Videos with about as many rows each may all have been rescaled, which says nothing of a rate.
+        telling = stated or rows.max() - rows.min() > 2 + 0.2 * rows.max()
+        same = np.all(np.abs(rates / rate - 1) <= _SAME_RATE + (0 if stated else 1.5 / rows))
+        return cls(rate if telling and same else None, stated, float(videos[0].feature_margin))
+
+    def place(self, video: Video, duration: float | None) -> Video:
+        """A new video with its rows placed in time."""
+        video = replace(video, duration=duration, feature_margin=self.margin)
+        if duration is None:
+            if self.rate is None:
+                raise InputError(
+                    f"{video.origin} needs its video's duration in seconds (--duration, or duration=), "
+                    "because the model's training features had no single rate."
+                )
+            return replace(video, feature_rate=self.rate)
+        require_positive("The duration", duration)
+        if self.rate and self.stated and abs(duration * self.rate - video.num_rows - 2 * self.margin) <= 2:
+            return replace(video, feature_rate=self.rate)
+        return video
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """Drawn from the training videos alone."""
+
+    feature_dim: int
+    class_names: list[str]
+    timing: FeatureTiming
+    segment_lengths: Array
+    """Seconds."""
+    segment_spans: Array
+    """For each segment, the seconds that its video's features cover."""
+    row_seconds: float
+    """The median time from one feature row to the next."""
+    sample_rows: Array
+    """[n, channels], from all over the videos."""
+
+    @classmethod
+    def of(cls, videos: Sequence[Video], feature_dim: int) -> "DataSummary":
+        lengths = [np.diff(video.usable_segments())[:, 0] for video in videos]
+        labels = (video.segments.labels for video in videos)
+        sampled = videos[:: -(-len(videos) // _SAMPLED_VIDEOS)]
+        rows = [
+            features_of(video)[:: -(-video.num_rows * len(sampled) // _SAMPLED_ROWS)] for video in sampled
+        ]
+        return cls(
+            feature_dim=feature_dim,
+            class_names=sorted({str(name) for names in labels if names is not None for name in names}),
+            timing=FeatureTiming.of(videos),
+            segment_lengths=np.concatenate(lengths),
+            segment_spans=np.repeat([video.grid.span for video in videos], list(map(len, lengths))),
+            row_seconds=float(np.median([video.grid.step for video in videos])),
+            sample_rows=np.concatenate(rows, dtype=np.float32),
+        )

@@ -1,0 +1,175 @@
+"""The torch datasets that cut videos into windows. A rescaled video is one window."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from tallib.data.loading import features_of
+from tallib.data.sampling import Sampling
+from tallib.errors import InputError
+from tallib.ops import intersection, ioa, resample, rescale
+from tallib.structures import Array, TimeGrid, Video
+
+_NO_SEGMENT = -1000.0
+"""Pads the segments of a batch: it overlaps nothing."""
+_MOSTLY_INSIDE = 0.9
+_BACKGROUND_SHARE = 0.5
+"""Windows without a segment in an epoch, at most, for each window with one."""
+_MOST_ZOOM = 1.4
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    video: Video
+    steps: TimeGrid
+    """The whole video's."""
+    first: int
+    """The step at which the window starts."""
+    owned: tuple[float, float]
+    """This window speaks for the segments whose centre, in the video's steps, lies in this range."""
+
+    @property
+    def is_last(self) -> bool:
+        return self.owned[1] == math.inf
+
+
+@dataclass
+class WindowBatch:
+    features: Tensor
+    """[B, T, channels]"""
+    segments: Tensor
+    """[B, n, 2] in steps from the window's start; they may reach outside it. Empty outside training."""
+    windows: Sequence[Window] = ()
+    """Empty in training."""
+
+    @property
+    def tensors(self) -> tuple[Tensor, Tensor]:
+        return self.features, self.segments
+
+    def to(self, device: torch.device, non_blocking: bool = False) -> "WindowBatch":
+        features, segments = (t.to(device, non_blocking=non_blocking) for t in self.tensors)
+        return WindowBatch(features, segments, self.windows)
+
+    def pin_memory(self) -> "WindowBatch":
+        return WindowBatch(self.features.pin_memory(), self.segments.pin_memory(), self.windows)
+
+
+class _Windows(Dataset[WindowBatch]):
+    """Indexed by a whole batch's list of keys, which spares a copy and the collation."""
+
+    def __init__(self, videos: Sequence[Video], sampling: Sampling) -> None:
+        self.videos, self.sampling = videos, sampling
+        self.steps = [sampling.steps(video) for video in videos]
+        self._open: tuple[int, Array] | None = None
+
+    def _cut(self, video_index: int, window: TimeGrid) -> Array:
+        video = self.videos[video_index]
+        if self._open is None or self._open[0] != video_index:
+            self._open = video_index, features_of(video)
+        if self.sampling.mode == "rescale":
+            return rescale(self._open[1], video.grid, self.sampling.length, self.sampling.rescale_rule)
+        return resample(self._open[1], video.grid, window)
+
+    def _window(self, steps: TimeGrid, first: float) -> TimeGrid:
+        return TimeGrid(steps.start + first * steps.step, steps.step, self.sampling.length)
+
+
+class EvaluationWindows(_Windows):
+    """Every window of every video, in order."""
+
+    def __init__(self, videos: Sequence[Video], sampling: Sampling) -> None:
+        super().__init__(videos, sampling)
+        self.windows: list[tuple[int, Window]] = []
+        for index, (video, steps) in enumerate(zip(videos, self.steps, strict=True)):
+            starts = sampling.window_starts(steps.size)
+            # A segment belongs to the window that has it nearest the middle, so it is proposed once.
+            borders = [-math.inf, *((a + b + sampling.length) / 2 for a, b in pairwise(starts)), math.inf]
+            light = replace(video, features=None)
+            self.windows += [
+                (index, Window(light, steps, first, owned))
+                for first, owned in zip(starts, pairwise(borders), strict=True)
+            ]
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+    def batches(self, batch_size: int) -> list[range]:
+        return [range(len(self))[first : first + batch_size] for first in range(0, len(self), batch_size)]
+
+    def __getitem__(self, indices: Sequence[int]) -> WindowBatch:
+        chosen = [self.windows[index] for index in indices]
+        features = [self._cut(video, self._window(window.steps, window.first)) for video, window in chosen]
+        return WindowBatch(_stack(features), torch.empty(len(chosen), 0, 2), [window for _, window in chosen])
+
+
+class TrainingWindows(_Windows):
+    """Keys are (index, seed): the same key gives the same sample in any process.
+
+    Plain windows are the published ones: on the grid, and only those that hold a segment. With `augment`
+    each is shifted and zoomed at random, and some windows of pure background join them.
+    """
+
+    def __init__(self, videos: Sequence[Video], sampling: Sampling, augment: bool) -> None:
+        super().__init__(videos, sampling)
+        self.augment = augment and sampling.mode == "windows"
+        self.segments = [video.usable_segments() for video in videos]
+        self.windows: list[tuple[int, int]] = []
+        self.background: list[tuple[int, int]] = []
+        for index, steps in enumerate(self.steps):
+            for first in sampling.window_starts(steps.size):
+                wanted = sampling.mode == "rescale" or self._holds_segment(index, self._window(steps, first))
+                (self.windows if wanted else self.background).append((index, first))
+        self.num_background = self.augment * min(
+            len(self.background), math.ceil(_BACKGROUND_SHARE * len(self.windows))
+        )
+        if not self.windows:
+            raise InputError(f"No training segment fits into {sampling}. Raise model.step or model.length.")
+
+    def __len__(self) -> int:
+        return len(self.windows) + self.num_background
+
+    def __getitem__(self, keys: Sequence[tuple[int, int]]) -> WindowBatch:
+        features, segments = zip(*(self._sample(*key) for key in keys), strict=True)
+        # A few widths for all batches keep the number of CUDA graphs small.
+        width = 4 ** math.ceil(math.log(max(2, *map(len, segments)), 4))
+        padded = np.full((len(keys), width, 2), _NO_SEGMENT, np.float32)
+        for row, bounds in zip(padded, segments, strict=True):
+            row[: len(bounds)] = bounds
+        return WindowBatch(_stack(features), torch.from_numpy(padded))
+
+    def _holds_segment(self, video_index: int, window: TimeGrid) -> bool:
+        inside = ioa(window.to_positions(self.segments[video_index]), np.array([0, window.size]))
+        return bool((inside > (0 if self.augment else _MOSTLY_INSIDE)).any())
+
+    def _sample(self, index: int, seed: int) -> tuple[Array, Array]:
+        video, window = self._random_window(index, seed) if self.augment else self._plain_window(index)
+        bounds = window.to_positions(self.segments[video])
+        if self.sampling.mode == "windows":
+            bounds = bounds[intersection(bounds, np.array([0, window.size])) > 0]
+        return self._cut(video, window), bounds
+
+    def _plain_window(self, index: int) -> tuple[int, TimeGrid]:
+        video, first = self.windows[index]
+        return video, self._window(self.steps[video], first)
+
+    def _random_window(self, index: int, seed: int) -> tuple[int, TimeGrid]:
+        random = np.random.default_rng((seed, index))
+        if index < len(self.windows):
+            video, first = self.windows[index]
+        else:
+            video, first = self.background[random.integers(len(self.background))]
+        zoom = _MOST_ZOOM ** random.uniform(-1, 1)
+        steps = self.steps[video].resized(max(1, round(self.steps[video].size * zoom)))
+        half, reach = self.sampling.length / 2, self.sampling.stride / 2
+        centre = (first + half) * zoom + random.uniform(-reach, reach)
+        return video, self._window(steps, max(0, min(centre - half, steps.size - self.sampling.length)))
+
+
+def _stack(features: Sequence[Array]) -> Tensor:
+    return torch.from_numpy(np.stack(features, dtype=np.float32))

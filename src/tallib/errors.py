@@ -1,0 +1,78 @@
+"""Mistakes that the user can mend, as opposed to bugs of ours."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from numbers import Integral, Real
+
+_MOST_FAULTS_SHOWN = 20
+
+
+class InputError(ValueError):
+    """A file, value or setting that cannot be used. Commands print it without a traceback."""
+
+
+class Faults:
+    """Gathers faults, so that the user mends them in one go. Leaving the `with` block raises them."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    def add(self, message: str) -> None:
+        self.messages.append(message)
+
+    @contextmanager
+    def collect(self) -> Iterator[None]:
+        """Note an `InputError` from the block and go on."""
+        try:
+            yield
+        except InputError as error:
+            self.add(str(error))
+
+    def __enter__(self) -> "Faults":
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type or not self.messages:
+            return
+        if len(self.messages) == 1:
+            raise InputError(self.messages[0])
+        lines = [f"{len(self.messages)} faults in the data:", *self.messages[:_MOST_FAULTS_SHOWN]]
+        if len(self.messages) > _MOST_FAULTS_SHOWN:
+            lines.append(f"and {len(self.messages) - _MOST_FAULTS_SHOWN} more")
+        raise InputError("\n  ".join(lines))
+
+
+def some(names: Collection[object], shown: int = 3) -> str:
+    """The first few of many names, for a message."""
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(map(str, islice(names, shown))) + rest
+
+
+def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    if value not in (allowed := list(choices)):
+        raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}.")
+
+
+def require_integer(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number {_range(least, most)}, not {value!r}.")
+
+
+def require_number(name: str, value: object, least: float = 0, most: float = math.inf) -> None:
+    if not (_is_finite(value) and least <= value <= most):  # type: ignore[operator]
+        raise InputError(f"{name} must be a number {_range(least, most)}, not {value!r}.")
+
+
+def require_positive(name: str, value: object) -> None:
+    if not (_is_finite(value) and value > 0):  # type: ignore[operator]
+        raise InputError(f"{name} must be a number above 0, not {value!r}.")
+
+
+def _is_finite(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _range(least: float, most: float) -> str:
+    return f"of at least {least}" if most == math.inf else f"from {least} to {most}"

@@ -1,0 +1,22 @@
+"""Every file that users bring or take away. Nothing here imports torch until it meets a torch file."""
+
+from tallib.formats.activitynet import read_activitynet
+from tallib.formats.annotations import read_annotations
+from tallib.formats.features import FEATURE_SUFFIXES, as_features, find_feature_files, read_features
+from tallib.formats.folder import read_folder
+from tallib.formats.results import ResultFile, read_results, write_results
+from tallib.formats.thumos14 import read_thumos14
+
+__all__ = [
+    "FEATURE_SUFFIXES",
+    "ResultFile",
+    "as_features",
+    "find_feature_files",
+    "read_activitynet",
+    "read_annotations",
+    "read_features",
+    "read_folder",
+    "read_results",
+    "read_thumos14",
+    "write_results",
+]

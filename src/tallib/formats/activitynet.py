@@ -1,0 +1,42 @@
+"""ActivityNet 1.3, in the files that its users hold."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from tallib.errors import InputError
+from tallib.formats.annotations import file_in, read_annotations
+from tallib.formats.folder import locate, with_features
+from tallib.structures import Video
+
+_ANNOTATION_FILES = ("anet_anno_action.json", "activity_net.v1-3.min.json")
+_MMACTION2_FILES = ("anet_anno_train.json", "anet_anno_val.json")
+_FEATURE_FOLDERS = ("csv_mean_100", "activitynet_feature_cuhk", "features")
+_HOW_TO_GET_IT = (
+    "From github.com/JJBOY/BMN-Boundary-Matching-Network, put anet_anno_action.json and video_info_new.csv "
+    "(in data/activitynet_annotations) and the csv_mean_100/ features that its README links to into {root}, "
+    "or set data.root, data.annotations or data.features to your copy."
+)
+
+
+def read_activitynet(
+    root: str | Path, *, annotations: str | Path | None = None, features: str | Path | None = None
+) -> list[Video]:
+    """The training and validation videos. The test videos have no public labels."""
+    root = Path(str(root)).expanduser()
+    whole = locate(root, annotations) or file_in(root, *_ANNOTATION_FILES)
+    paths = [whole] if whole else [path for name in _MMACTION2_FILES if (path := file_in(root, name))]
+    folder = locate(root, features) or file_in(root, *_FEATURE_FOLDERS)
+    if not paths or not folder:
+        missing = "features" if paths else "annotations"
+        raise InputError(f"No ActivityNet {missing} in {root}. {_HOW_TO_GET_IT.format(root=root.absolute())}")
+
+    videos = [video for path in paths for video in read_annotations(path, root=root)]
+    if not any(video.subset for video in videos):
+        raise InputError(f"{paths[0]} gives no subsets. Put video_info_new.csv beside it.")
+    labelled = [video for video in videos if video.subset != "test" or len(video.segments)]
+    return [
+        # The official evaluator knows a video by the 11 characters of its YouTube id.
+        replace(video, id=re.sub(r"^(?:.*/)?(?:v_)?([\w-]{11})$", r"\1", video.id), published=True)
+        for video in with_features(labelled, folder)
+    ]

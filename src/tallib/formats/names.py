@@ -1,0 +1,85 @@
+"""Matching the names that people give to videos, subsets and classes."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from tallib.errors import InputError, some
+
+_EXTENSIONS = re.compile(
+    r"(\.(mp4|m4v|mkv|mov|avi|webm|mpe?g|m?ts|wmv|flv|ogv|3gp))?(\.(npy|npz|pt|csv))?$", re.IGNORECASE
+)
+_SUBSETS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+def video_id(name: str) -> str:
+    """A name without its extension and with forward slashes. Other dots stay."""
+    path = unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
+    return _EXTENSIONS.sub("", path, count=1) if "." in path else path
+
+
+def subset_name(text: str, origin: str) -> str:
+    if (subset := _SUBSETS.get(text.strip().casefold())) is None:
+        raise InputError(f"{origin}: the subset must be train, val or test, not {text!r}.")
+    return subset
+
+
+def label_key(label: str) -> str:
+    """What two spellings of one class have in common."""
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+
+
+def usual_spellings(labels: Iterable[str]) -> dict[str, str]:
+    """Maps each label to the commonest spelling of its class."""
+    usual: dict[str, str] = {}
+    return {label: usual.setdefault(label_key(label), label) for label, _ in Counter(labels).most_common()}
+
+
+class VideoIndex:
+    """Finds the id that a name means.
+
+    An exact match wins. Otherwise the extension, leading folders, ActivityNet's `v_` and the letter
+    case may differ, so long as that leaves one video.
+    """
+
+    def __init__(self, ids: Iterable[str] = ()) -> None:
+        self._ids: set[str] = set()
+        self._by_file_name: dict[str, list[str]] = defaultdict(list)
+        for known in ids:
+            self.add(known)
+
+    def add(self, known: str) -> None:
+        self._ids.add(known)
+        self._by_file_name[_file_name(video_id(known))].append(known)
+
+    def find(self, name: str, origin: str) -> str | None:
+        if name in self._ids:
+            return name
+        wanted = video_id(name)
+        similar = {known: video_id(known) for known in self._by_file_name.get(_file_name(wanted), ())}
+        for matches in (str.__eq__, _one_ends_the_other, _alike):
+            found = [known for known, plain in similar.items() if matches(wanted, plain)]
+            if len(found) > 1:
+                raise InputError(f"{origin}: {name!r} could be {some(found)}. Give its whole path.")
+            if found:
+                return found[0]
+        return None
+
+
+def _file_name(path: str) -> str:
+    # An id of ActivityNet may itself begin with v_.
+    return re.sub("^(v_)+", "", path.rpartition("/")[2].casefold())
+
+
+def _one_ends_the_other(a: str, b: str) -> bool:
+    return f"/{a}".endswith(f"/{b}") or f"/{b}".endswith(f"/{a}")
+
+
+def _alike(a: str, b: str) -> bool:
+    folder_a, folder_b = (path.rpartition("/")[0].casefold() for path in (a, b))
+    return _one_ends_the_other(f"{folder_a}/x".lstrip("/"), f"{folder_b}/x".lstrip("/"))

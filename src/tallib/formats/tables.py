@@ -1,0 +1,164 @@
+"""CSV tables as people save them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from tallib.errors import InputError
+from tallib.formats.files import read_text, replacing
+
+_SEPARATORS = ",;\t|"
+_MOST_LINES_ABOVE_HEADER = 50
+_SYNONYMS = {
+    "video": "videoid videoname videopath videofile file filename filepath path clip clipid name id",
+    "start": "starttime tstart begin onset from",
+    "end": "endtime tend stop stoptime finish offset to",
+    "label": "class classname labelname action category event",
+    "subset": "split set",
+    "duration": "seconds length",
+    "fps": "framerate",
+    "group": "",
+    "score": "confidence",
+}
+_NUMERIC = ("start", "end", "duration", "fps", "score")
+_UNIT = re.compile(r"(?<=\w)[\W_]+(in[\W_])?(s|secs?|seconds?)\W*$")
+_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d)([.,]\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s'])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    origin: str
+    cells: dict[str, str]
+    """By the columns' standard names. Empty cells are left out."""
+    decimal_mark: str | None
+    """What the rest of the table says, which settles whether 1,234 is above a thousand."""
+
+    def text(self, column: str) -> str:
+        if column not in self.cells:
+            raise InputError(f"{self.origin}: the {column} is empty.")
+        return self.cells[column]
+
+    def number(self, column: str) -> float:
+        """A plain number, or seconds spelled as 12 s, 1:02.5 or 1:02:03.5."""
+        text = self.text(column)
+        if clock := _CLOCK.fullmatch(text):
+            hours, minutes, seconds, decimals = clock.groups("0")
+            whole = (int(hours) * 60 + int(minutes)) * 60 + int(seconds)
+            return float(f"{whole}.{decimals.lstrip('.,')}")
+        digits = re.sub(r"\s*(s|secs?|seconds?)$", "", text)
+        if unclear := _MAYBE_THOUSANDS.fullmatch(digits):
+            if unclear[1] != (self.decimal_mark or "."):
+                raise InputError(
+                    f"{self.origin}: the {column} {text!r} may be in thousands or have decimals. "
+                    "Write numbers with one decimal mark and no thousands separator."
+                )
+        elif grouped := _GROUPED.fullmatch(digits):
+            digits = digits.replace(grouped[1], "")
+        try:
+            value = float(digits.replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise InputError(f"{self.origin}: the {column} {text!r} is not a number such as 62.5 or 1:02.5.")
+        return value
+
+    def optional_number(self, column: str) -> float | None:
+        return self.number(column) if column in self.cells else None
+
+
+def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+    """The rows below the first line that names the `required` columns. Unknown columns are ignored."""
+    text = read_text(path)
+    separator, header_line, header, columns = _find_header(path, text, required)
+    records = []
+    for line, cells in _records(path, text, separator, skip=header_line):
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, row {line}: {len(cells)} cells under {len(header)} columns. "
+                f"Put quotes around a value that contains {separator!r}."
+            )
+        if any(cells) and cells != header:
+            named = {name: cells[index] for name, index in columns.items() if index < len(cells)}
+            records.append((line, {name: _unguarded(cell) for name, cell in named.items() if cell}))
+    mark = _decimal_mark((cells.get(name, "") for _, cells in records for name in _NUMERIC), separator)
+    return [Row(f"{path}, row {line}", cells, mark) for line, cells in records]
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(map(_guarded, row) for part in ([header], rows) for row in part)
+
+
+def _guarded(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip("'").startswith(_FORMULA_SIGNS) else cell
+
+
+def _unguarded(cell: str) -> str:
+    return cell.removeprefix("'") if cell.lstrip("'").startswith(_FORMULA_SIGNS) else cell
+
+
+def _records(path: Path, text: str, separator: str, skip: int) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(islice(io.StringIO(text), skip, None), delimiter=separator, skipinitialspace=True)
+    line = skip + 1
+    try:
+        for cells in reader:
+            if any(separator in cell.partition("\n")[2] and cell.count(separator) > 1 for cell in cells):
+                raise csv.Error("a quote is not closed")
+            yield line, [cell.strip() for cell in cells]
+            line = skip + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, row {line}: {error}.") from error
+
+
+def _find_header(
+    path: Path, text: str, required: Sequence[str]
+) -> tuple[str, int, list[str], dict[str, int]]:
+    """The separator, the header's line number and cells, and the index of each known column."""
+    candidates = []
+    for number, line in enumerate(islice(io.StringIO(text), _MOST_LINES_ABOVE_HEADER), start=1):
+        for separator in _SEPARATORS:
+            for _, cells in _records(path, line, separator, skip=0):
+                if set(required) <= (columns := _columns(cells)).keys():
+                    candidates.append((separator, number, cells, columns))
+    if not candidates:
+        first_line = text.lstrip().partition("\n")[0][:80]
+        hint = " Times must be seconds, not frames." if "frame" in first_line.casefold() else ""
+        raise InputError(
+            f"{path} needs a header with the columns {','.join(required)}, but begins {first_line!r}.{hint}"
+        )
+    # A title may happen to be one column's name, so the fullest match wins.
+    separator, number, cells, columns = max(candidates, key=lambda candidate: len(candidate[3]))
+    for name, index in columns.items():
+        if list(map(_plain, cells)).count(_plain(cells[index])) > 1:
+            raise InputError(f"{path}, row {number}: two columns give the {name}. Remove or rename one.")
+    return separator, number, cells, columns
+
+
+def _plain(title: str) -> str:
+    return re.sub(r"[\W_]", "", _UNIT.sub("", title.casefold()))
+
+
+def _columns(header: list[str]) -> dict[str, int]:
+    titles = [_plain(cell) for cell in header]
+    columns = {}
+    for name, synonyms in _SYNONYMS.items():
+        if title := next((title for title in [name, *synonyms.split()] if title in titles), None):
+            columns[name] = titles.index(title)
+    return columns
+
+
+def _decimal_mark(numbers: Iterable[str], separator: str) -> str | None:
+    telling = (re.search(r"([.,])\d+$", text) for text in numbers if not _MAYBE_THOUSANDS.fullmatch(text))
+    marks = {found[1] for found in telling if found}
+    if len(marks) == 1:
+        return marks.pop()
+    return "," if separator == ";" and not marks else None

@@ -1,0 +1,6 @@
+"""Using a trained model."""
+
+from tallib.inference.loading import load, read_checkpoint
+from tallib.inference.prediction import predict, predict_all
+
+__all__ = ["load", "predict", "predict_all", "read_checkpoint"]

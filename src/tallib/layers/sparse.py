@@ -1,0 +1,72 @@
+"""Products with a fixed sparse matrix, in the form that is fastest on each device."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+from torch.nn import functional as F
+
+# This many channels of a table of a few thousand rows stay in a CPU core's own cache.
+_CHANNEL_BLOCK = 64
+
+
+class SparseMatrix:
+    """`matrix @ values` maps [batch, columns, channels] to [batch, rows, channels], with gradients.
+
+    It holds no buffers, so it stays out of checkpoints and out of DDP's broadcasts.
+    """
+
+    def __init__(self, matrix: csr_array) -> None:
+        self.matrix = matrix
+        self._dense: dict[tuple[torch.device, torch.dtype], Tensor] = {}
+
+    @cached_property
+    def transposed(self) -> "SparseMatrix":
+        return SparseMatrix(self.matrix.T.tocsr())
+
+    def __matmul__(self, values: Tensor) -> Tensor:
+        if values.device.type == "cpu":
+            return _GatheredProduct.apply(self, values)
+        # A GPU multiplies all the zeros sooner than it gathers around them.
+        return torch.bmm(self._dense_like(values).expand(len(values), -1, -1), values)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"matrix": self.matrix, "_dense": {}}
+
+    def _dense_like(self, values: Tensor) -> Tensor:
+        key = (values.device, values.dtype)
+        if key not in self._dense:
+            # Made during validation, it must still serve training.
+            with torch.inference_mode(False):
+                entries = self.matrix.tocoo()
+                rows, columns = torch.tensor(np.stack(entries.coords), device=values.device)
+                self._dense[key] = dense = values.new_zeros(self.matrix.shape)
+                dense[rows, columns] = torch.tensor(entries.data).to(values)
+        return self._dense[key]
+
+
+class _GatheredProduct(torch.autograd.Function):
+    """`embedding_bag` both ways: its own backward pass sorts the indices on every call."""
+
+    @staticmethod
+    def forward(ctx: Any, sparse: SparseMatrix, values: Tensor) -> Tensor:
+        ctx.sparse, matrix = sparse, sparse.matrix
+        dtype = torch.promote_types(values.dtype, torch.float32)
+        indices, offsets = torch.from_numpy(matrix.indices), torch.from_numpy(matrix.indptr)
+        weights = torch.from_numpy(matrix.data).to(dtype)
+        products = values.new_empty(len(values), matrix.shape[0], values.shape[2])
+        for sample, product in zip(values.detach(), products, strict=True):
+            for first in range(0, values.shape[2], _CHANNEL_BLOCK):
+                block = slice(first, first + _CHANNEL_BLOCK)
+                table = sample[:, block].to(dtype).contiguous()
+                product[:, block] = F.embedding_bag(
+                    indices, table, offsets, mode="sum", per_sample_weights=weights, include_last_offset=True
+                )
+        return products
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.sparse.transposed @ gradients[0]

@@ -1,0 +1,18 @@
+"""Scores as NumPy functions. `tallib.metrics.modules` has the torchmetrics classes around them."""
+
+from tallib.metrics.detection import DetectionScores, detection_map
+from tallib.metrics.files import score_files
+from tallib.metrics.protocols import PROTOCOLS, Scores, headline, score_segments
+from tallib.metrics.recall import RecallCurve, average_recall
+
+__all__ = [
+    "PROTOCOLS",
+    "DetectionScores",
+    "RecallCurve",
+    "Scores",
+    "average_recall",
+    "detection_map",
+    "headline",
+    "score_files",
+    "score_segments",
+]

@@ -1,0 +1,73 @@
+"""The scores as torchmetrics classes, for a training loop of your own."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import orjson
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+from torchmetrics.utilities import dim_zero_cat
+
+from tallib.formats.results import from_entries, to_entries
+from tallib.metrics.detection import detection_map
+from tallib.metrics.recall import ACTIVITYNET_THRESHOLDS, average_recall
+from tallib.structures import Segments
+
+
+class _SegmentMetric(Metric):
+    """Keeps segments by video id, so a video that a distributed sampler repeats counts once."""
+
+    is_differentiable = False
+    higher_is_better = True
+    full_state_update = False
+    records: list[Tensor]
+
+    def __init__(self, thresholds: Sequence[float], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.thresholds = tuple(thresholds)
+        self.add_state("records", default=[], dist_reduce_fx="cat")
+
+    def update(self, predictions: Mapping[str, Segments], truth: Mapping[str, Segments]) -> None:
+        """Add whole videos."""
+        sides = [{video: to_entries(found) for video, found in side.items()} for side in (predictions, truth)]
+        # Only tensors travel between processes, so ids and labels go as the bytes of a line of JSON.
+        line = bytearray(orjson.dumps(sides, option=orjson.OPT_APPEND_NEWLINE))
+        self.records.append(torch.frombuffer(line, dtype=torch.uint8).to(self.device))
+
+    def _videos(self) -> list[dict[str, Segments]]:
+        lines = dim_zero_cat(self.records).byte().cpu().numpy().tobytes().splitlines()
+        sides: list[dict[str, Any]] = [{}, {}]
+        for line in lines:
+            for side, videos in zip(sides, orjson.loads(line), strict=True):
+                side.update(videos)
+        return [{video: from_entries(side[video], video) for video in sorted(side)} for side in sides]
+
+
+class AverageRecall(_SegmentMetric):
+    """`compute` gives `ar_<n>` for each of `proposal_counts`, the largest being the budget, and `ar_auc`."""
+
+    def __init__(
+        self,
+        proposal_counts: Sequence[int] = (1, 5, 10, 100),
+        thresholds: Sequence[float] = ACTIVITYNET_THRESHOLDS,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(thresholds, **kwargs)
+        self.proposal_counts = tuple(proposal_counts)
+
+    def compute(self) -> dict[str, Tensor]:
+        curve = average_recall(*self._videos(), budget=max(self.proposal_counts), thresholds=self.thresholds)
+        scores = {**{f"ar_{count}": curve.at(count) for count in self.proposal_counts}, "ar_auc": curve.auc}
+        return {name: torch.tensor(value, device=self.device) for name, value in scores.items()}
+
+
+class DetectionMAP(_SegmentMetric):
+    """`compute` gives `map`, the mean over the thresholds, and `map_50` and so on, by ActivityNet's rule."""
+
+    def __init__(self, thresholds: Sequence[float] = ACTIVITYNET_THRESHOLDS, **kwargs: Any) -> None:
+        super().__init__(thresholds, **kwargs)
+
+    def compute(self) -> dict[str, Tensor]:
+        scores = detection_map(*self._videos(), thresholds=self.thresholds).named(self.thresholds)
+        return {name: torch.tensor(value, device=self.device) for name, value in scores.items()}

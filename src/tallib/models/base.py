@@ -1,0 +1,113 @@
+"""What every model shares: the training step, its logs, and a checkpoint that is enough."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+
+from tallib.data import FeatureTiming, PreparedData, Split
+from tallib.errors import InputError
+from tallib.layers import GraphedLoss
+from tallib.metrics import Scores
+
+CHECKPOINT_FORMAT = 1
+
+
+class TaskModule(pl.LightningModule):
+    monitor: ClassVar[str]
+    """The validation score that chooses the best epoch; higher is better."""
+    loss_names: ClassVar[tuple[str, ...]]
+    """Of the entries of `losses`, the total first."""
+
+    def __init__(self, *, cuda_graph: bool = False) -> None:
+        super().__init__()
+        self.cuda_graph = cuda_graph
+        # From the training data, and kept in the checkpoint.
+        self.class_names: list[str] = []
+        self.timing = FeatureTiming()
+        self.split = Split()
+        self.scores: Scores = {}
+        """Of the latest validation or test."""
+        self._graphed: GraphedLoss | None = None
+        self._loss_sums: Tensor | float = 0.0
+        self._steps_summed = 0
+
+    def losses(self, *batch: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def adopt(self, data: PreparedData) -> None:
+        """Take what the model must remember of its training data."""
+        self.class_names, self.timing, self.split = data.summary.class_names, data.summary.timing, data.split
+
+    def check_fits(self, data: PreparedData) -> None:
+        """Refuse data that the model cannot take."""
+
+    def setup(self, stage: str) -> None:
+        data = getattr(self.trainer.datamodule, "data", None)  # type: ignore[attr-defined]
+        if isinstance(data, PreparedData):
+            self.check_fits(data)
+            if stage == "fit":
+                self.adopt(data)
+
+    def on_train_start(self) -> None:
+        # A graph's backward pass runs before float16's loss scaling could protect it.
+        if self.cuda_graph and self.device.type == "cuda" and self.trainer.precision != "16-mixed":
+            self._graphed = GraphedLoss(self, self.losses)
+
+    def on_train_end(self) -> None:
+        self._graphed = None
+
+    def training_step(self, batch: Any, batch_index: int) -> Tensor:
+        compute: Callable[..., Tensor] = self._graphed or self.losses
+        losses = compute(*batch.tensors)
+        # Summed here and logged now and then: a call of `log` costs as much as a layer on a GPU.
+        self._loss_sums += losses.detach()
+        self._steps_summed += 1
+        if (self.trainer.fit_loop.epoch_loop.total_batch_idx + 1) % (
+            self.trainer.log_every_n_steps or 1
+        ) == 0:
+            self.log("train/step_loss", losses[0], prog_bar=True, batch_size=1)
+        return losses[0]
+
+    def on_train_epoch_start(self) -> None:
+        self._loss_sums, self._steps_summed = 0.0, 0
+
+    def on_train_epoch_end(self) -> None:
+        if losses := self.mean_losses():
+            if not all(map(math.isfinite, losses.values())):
+                raise InputError(
+                    f"The loss is not finite in epoch {self.current_epoch}. Try a lower model.lr."
+                )
+            self.log_dict({f"train/{name}": value for name, value in losses.items()}, sync_dist=True)
+
+    def mean_losses(self) -> dict[str, float]:
+        """Over this epoch's steps so far. All processes must call it together."""
+        if not self._steps_summed:
+            return {}
+        means = self.trainer.strategy.reduce(torch.as_tensor(self._loss_sums) / self._steps_summed)
+        return dict(zip(self.loss_names, means.tolist(), strict=True))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # A NumPy scalar would make the file unreadable under `weights_only`.
+        checkpoint["hyper_parameters"] = {name: _plain(value) for name, value in self.hparams.items()}
+        checkpoint["tallib"] = {
+            "format": CHECKPOINT_FORMAT,
+            "model": type(self).__name__,
+            "class_names": self.class_names,
+            "timing": asdict(self.timing),
+            "split": {name: _plain(value) for name, value in asdict(self.split).items()},
+        }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        record = checkpoint["tallib"]
+        self.class_names = record["class_names"]
+        self.timing, self.split = FeatureTiming(**record["timing"]), Split(**record["split"])
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value

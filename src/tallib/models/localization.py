@@ -1,0 +1,104 @@
+"""The base of the models that find segments: one path from windows to results and scores."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from tallib.data import DataSummary, PreparedData, Sampling, WindowBatch
+from tallib.errors import InputError
+from tallib.metrics import headline, score_segments
+from tallib.models.base import TaskModule
+from tallib.models.merging import Suppression, WindowMerger
+from tallib.structures import Array, Segments, Video
+
+
+class LocalizationModule(TaskModule):
+    """A subclass supplies `settings_for`, `losses`, `candidates` and `configure_optimizers`."""
+
+    monitor = "val/ar_auc"
+
+    def __init__(
+        self, *, feature_dim: int, sampling: Sampling, suppression: Suppression, cuda_graph: bool
+    ) -> None:
+        super().__init__(cuda_graph=cuda_graph)
+        self.feature_dim, self.sampling, self.suppression = feature_dim, sampling, suppression
+        self.results: dict[str, Segments] = {}
+        """Of the latest validation or test, from all processes."""
+        self._start_evaluation()
+
+    @classmethod
+    def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
+        """The constructor arguments that suit the data, in view of those that the user has given."""
+        return {"feature_dim": summary.feature_dim}
+
+    @classmethod
+    def for_data(cls, summary: DataSummary, **settings: Any) -> Self:
+        """A model whose sizes and time scale suit the data. Any setting that is not None wins."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        return cls(**{**cls.settings_for(summary, given), **given})
+
+    def epochs_for(self, num_samples: int, batch_size: int) -> int:
+        """How long to train on this many samples when nobody says."""
+        raise NotImplementedError
+
+    def candidates(self, features: Tensor) -> Iterable[tuple[Array, Array]]:
+        """For each window of a batch, bounds [n, 2] in steps and scores [n]."""
+        raise NotImplementedError
+
+    def merger(self) -> WindowMerger:
+        return WindowMerger(self.suppression, self.sampling.length)
+
+    def localize(self, batch: WindowBatch, merger: WindowMerger) -> list[tuple[Video, Segments]]:
+        """The results of the videos that this batch completes."""
+        # Without mixed precision, so that a checkpoint scores the same wherever it is tested.
+        with torch.autocast(self.device.type, enabled=False):
+            candidates = self.candidates(batch.features.to(self.dtype))
+        merged = (merger.add(window, *found) for window, found in zip(batch.windows, candidates, strict=True))
+        return [
+            (w.video, result) for w, result in zip(batch.windows, merged, strict=True) if result is not None
+        ]
+
+    def check_fits(self, data: PreparedData) -> None:
+        if data.feature_dim != self.feature_dim:
+            raise InputError(
+                f"The model takes features of {self.feature_dim} channels, but these have {data.feature_dim}."
+            )
+
+    def _start_evaluation(self) -> None:
+        self._merger = self.merger()
+        self._finished: list[tuple[Video, Segments]] = []
+
+    def _evaluate(self, batch: WindowBatch, batch_index: int) -> None:
+        self._finished += self.localize(batch, self._merger)
+
+    on_validation_epoch_start = on_test_epoch_start = on_predict_epoch_start = _start_evaluation
+    validation_step = test_step = _evaluate
+
+    def predict_step(self, batch: WindowBatch, batch_index: int) -> dict[str, Segments]:
+        return {video.id: result for video, result in self.localize(batch, self._merger)}
+
+    def on_validation_epoch_end(self) -> None:
+        self._score("val")
+
+    def on_test_epoch_end(self) -> None:
+        self._score("test")
+
+    def _score(self, stage: str) -> None:
+        parts = [self._finished]
+        if self.trainer.world_size > 1:
+            parts *= self.trainer.world_size
+            torch.distributed.all_gather_object(parts, self._finished)
+        # By id, so that a repeated video counts once and the order is the same for any process count.
+        finished = sorted({video.id: (video, result) for part in parts for video, result in part}.items())
+        self.results = {name: result for name, (_, result) in finished}
+        truth = {name: video.segments for name, (video, _) in finished}
+        self.scores = {}
+        if any(map(len, truth.values())):  # a few batches, as in a sanity check, may complete no such video
+            protocol = getattr(self.trainer.datamodule, "protocol", "activitynet")  # type: ignore[attr-defined]
+            ambiguous = {name: video.ambiguous for name, (video, _) in finished}
+            self.scores = score_segments(self.results, truth, protocol, ambiguous)
+            self.log_dict(
+                {f"{stage}/{name}": value for name, value in headline(self.scores).items()}, sync_dist=True
+            )

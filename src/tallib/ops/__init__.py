@@ -1,0 +1,18 @@
+"""Operations on arrays that know no model and no dataset."""
+
+from tallib.ops.boundaries import likely_boundaries
+from tallib.ops.interpolation import RESCALE_RULES, resample, rescale
+from tallib.ops.overlap import intersection, ioa, iou, pair_iou
+from tallib.ops.suppression import soft_nms
+
+__all__ = [
+    "RESCALE_RULES",
+    "intersection",
+    "ioa",
+    "iou",
+    "likely_boundaries",
+    "pair_iou",
+    "resample",
+    "rescale",
+    "soft_nms",
+]

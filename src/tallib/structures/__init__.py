@@ -1,0 +1,7 @@
+"""The records that every layer passes around. Times are seconds from the first frame."""
+
+from tallib.structures.segments import Array, Segments
+from tallib.structures.time_grid import TimeGrid
+from tallib.structures.video import Video
+
+__all__ = ["Array", "Segments", "TimeGrid", "Video"]

@@ -1,0 +1,86 @@
+"""Stretches of time: a model's result, or a video's labels."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tallib.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Array: TypeAlias = NDArray[Any]
+
+_ROWS_PRINTED = 10
+
+
+class Segments:
+    """`bounds` [n, 2] in seconds, `scores` [n] (ones by default) and `labels` [n] or None.
+
+    Index it like an array: `result[:5]`, `result[result.scores > 0.5]`.
+    """
+
+    __slots__ = ("bounds", "labels", "scores")
+
+    def __init__(
+        self, bounds: ArrayLike = (), scores: ArrayLike | None = None, labels: ArrayLike | None = None
+    ) -> None:
+        self.bounds: Array = np.asarray(bounds, np.float64).reshape(-1, 2)
+        self.scores: Array = np.ones(len(self)) if scores is None else np.asarray(scores, np.float64)
+        self.labels: Array | None = None if labels is None else np.asarray(labels, object)
+        if len(self.scores) != len(self) or (self.labels is not None and len(self.labels) != len(self)):
+            raise InputError(f"{len(self)} segments need as many scores and labels.")
+
+    @property
+    def starts(self) -> Array:
+        return self.bounds[:, 0]
+
+    @property
+    def ends(self) -> Array:
+        return self.bounds[:, 1]
+
+    @property
+    def lengths(self) -> Array:
+        return self.ends - self.starts
+
+    def ranked(self) -> "Segments":
+        """By falling score; ties keep their order."""
+        return self[np.argsort(-self.scores, kind="stable")]
+
+    def columns(self) -> dict[str, Array]:
+        columns = {"start": self.starts, "end": self.ends, "score": self.scores}
+        return columns if self.labels is None else {**columns, "label": self.labels}
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def __len__(self) -> int:
+        return len(self.bounds)
+
+    def __add__(self, other: "Segments") -> "Segments":
+        """Both lists in one. Labels stay if every segment has one."""
+        parts = [part for part in (self, other) if len(part)] or [self]
+        labels = [part.labels for part in parts if part.labels is not None]
+        return Segments(
+            np.concatenate([part.bounds for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate(labels) if len(labels) == len(parts) else None,
+        )
+
+    def __iter__(self) -> Iterator["Segments"]:
+        return (self[index] for index in range(len(self)))
+
+    def __getitem__(self, index: int | slice | ArrayLike) -> "Segments":
+        rows = index if isinstance(index, slice) else np.atleast_1d(index)
+        labels = None if self.labels is None else self.labels[rows]
+        return Segments(self.bounds[rows], self.scores[rows], labels)
+
+    def __repr__(self) -> str:
+        lines = [f"{len(self)} segments", f"{'start':>9} {'end':>9} {'score':>6}"]
+        for start, end, score, *label in zip(*self[:_ROWS_PRINTED].columns().values(), strict=True):
+            lines.append("  ".join([f"{start:9.2f} {end:9.2f} {score:6.3f}", *label]))
+        return "\n".join([*lines, f"{'...':>9}"] if len(self) > _ROWS_PRINTED else lines)

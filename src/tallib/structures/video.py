@@ -1,0 +1,68 @@
+"""What is known about one video, whichever dataset it came from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tallib.errors import InputError
+from tallib.structures.segments import Array, Segments
+from tallib.structures.time_grid import TimeGrid
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Video:
+    id: str
+    subset: str | None = None
+    """train, val or test."""
+    duration: float | None = None
+    fps: float | None = None
+    group: str | None = None
+    """Videos of one group, such as one person's, stay on one side of a split that we make."""
+
+    segments: Segments = field(default_factory=Segments)
+    ambiguous: Segments = field(default_factory=Segments)
+    """Stretches that the annotators could not decide on."""
+
+    features: Path | Array | None = None
+    """[time, channels], or the file that holds them."""
+    num_rows: int = 0
+    """Known once the features have been read."""
+    feature_rate: float | None = None
+    """Rows a second. Without it the rows lie evenly over the duration."""
+    feature_margin: float = 0.0
+    """Rows' worth of time before the first row and after the last, left by overlapping clips."""
+    feature_duration: float | None = None
+    """The seconds that the features cover, if that is not the duration."""
+
+    origin: str = ""
+    """The file and row that the record came from, for messages."""
+    segment_origins: tuple[str, ...] = ()
+    published: bool = False
+    """A public dataset's labels are not the user's to mend, so their flaws do not stop a run."""
+
+    def __str__(self) -> str:
+        return f"{self.origin}: video {self.id!r}" if self.origin else f"Video {self.id!r}"
+
+    @property
+    def grid(self) -> TimeGrid:
+        """Where the feature rows lie in time."""
+        if self.feature_rate:
+            step = 1 / self.feature_rate
+        elif covered := self.feature_duration or self.duration:
+            step = covered / (self.num_rows + 2 * self.feature_margin)
+        else:
+            raise InputError(
+                f"{self} has no duration. Give videos.csv the columns video,duration (in seconds), "
+                "or set data.feature_rate to the feature rows a second."
+            )
+        return TimeGrid(self.feature_margin * step, step, self.num_rows)
+
+    @property
+    def end(self) -> float:
+        """The duration, or failing that the end of the features."""
+        return self.duration or self.grid.step * (self.num_rows + 2 * self.feature_margin)
+
+    def usable_segments(self) -> Array:
+        """[n, 2]: the parts of the segments that the features cover, where there is such a part."""
+        grid = self.grid
+        bounds = self.segments.bounds.clip(grid.start, grid.start + grid.span)
+        return bounds[bounds[:, 0] < bounds[:, 1]]

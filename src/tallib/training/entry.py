@@ -1,0 +1,58 @@
+"""Hands a command line to Hydra."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, InstantiationException
+from hydra.types import RunMode
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+from tallib.errors import InputError
+from tallib.training.sweep import run_job
+
+
+def config_folder() -> Path:
+    """conf/ inside the installed package, or at the top of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
+
+
+def run_command(command: str, arguments: Sequence[str]) -> None:
+    """Run "train" or "test" with Hydra's arguments."""
+    typed = sys.argv
+
+    def task(config: DictConfig) -> float | None:
+        # Lightning starts further processes by repeating the command line, subcommand and all.
+        sys.argv = typed
+        job = HydraConfig.get()
+        folder = Path(job.runtime.output_dir)
+        if job.mode == RunMode.MULTIRUN:
+            return run_job(command, config, folder)
+        from tallib.training import run
+
+        (run.train if command == "train" else run.test)(config, folder)
+        return None
+
+    sys.argv = [typed[0], *arguments]
+    # Else Hydra prints a traceback for every error, the user's mistakes too.
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    try:
+        hydra.main(str(config_folder()), command, version_base="1.3")(task)()
+    except (HydraException, OmegaConfBaseException) as error:
+        cause = error.__cause__ if isinstance(error, InstantiationException) else None
+        if isinstance(cause, InputError):
+            raise cause from None
+        raise InputError(_without_internals(str(error))) from error
+    finally:
+        sys.argv = typed
+
+
+def _without_internals(message: str) -> str:
+    lines = message.partition("Config search path:")[0].strip().splitlines()
+    noise = ("full_key:", "object_type=", "reference_type=")
+    return "\n".join(line for line in lines if line.strip() and not line.strip().startswith(noise))

@@ -1,0 +1,72 @@
+"""From `trainer.gpus` to the arguments of Lightning's Trainer."""
+
+import os
+from typing import Any
+
+import torch
+from pytorch_lightning.plugins.environments import SLURMEnvironment
+
+from tallib.errors import InputError, require_choice, require_integer
+
+_PRECISIONS = ("32", "32-true", "bf16-mixed", "16-mixed")
+
+
+def hardware_arguments(settings: dict[str, Any]) -> dict[str, Any]:
+    """The `trainer` settings without `gpus`, and with accelerator, devices, strategy and precision decided."""
+    arguments = dict(settings)
+    gpus, devices = arguments.pop("gpus", None), arguments.get("devices")
+    accelerator = arguments.get("accelerator") or "auto"
+    require_choice("trainer.accelerator", accelerator, ("auto", "cpu", "gpu", "cuda"))
+    available = 0 if accelerator == "cpu" else torch.cuda.device_count()
+    if gpus == 0:
+        accelerator, gpus = "cpu", 1
+    if accelerator == "auto":
+        # Lightning's own "auto" would quietly turn a request for GPUs into CPU processes.
+        accelerator = "gpu" if available or gpus is not None else "cpu"
+    wanted = next(value for value in (gpus, devices, 1) if value is not None)
+    devices = _cpu_processes(wanted) if accelerator == "cpu" else _gpus(wanted, available)
+
+    nodes = arguments.get("num_nodes", 1)
+    require_integer("trainer.num_nodes", nodes)
+    if nodes > 1 and "MASTER_ADDR" not in os.environ and not SLURMEnvironment.detect():
+        raise InputError(
+            f"trainer.num_nodes={nodes} needs a launcher: start each node with torchrun or srun."
+        )
+    arguments |= {"accelerator": accelerator, "devices": devices}
+    if arguments.get("strategy") in (None, "auto"):
+        arguments["strategy"] = "ddp" if nodes * local_processes(arguments) > 1 else "auto"
+    if arguments.get("precision") is None:
+        fast = accelerator != "cpu" and torch.cuda.is_bf16_supported(including_emulation=False)
+        arguments["precision"] = "bf16-mixed" if fast else "32-true"
+    require_choice("trainer.precision", str(arguments["precision"]), _PRECISIONS)
+    return arguments
+
+
+def local_processes(arguments: dict[str, Any]) -> int:
+    devices = arguments["devices"]
+    return len(devices) if isinstance(devices, list) else devices
+
+
+def _cpu_processes(wanted: Any) -> int:
+    require_integer("On the CPU, trainer.gpus counts processes and", wanted, most=256)
+    return wanted
+
+
+def _gpus(wanted: Any, available: int) -> int | list[int]:
+    if wanted == -1:
+        wanted = max(1, available)
+    if isinstance(wanted, list) and wanted:
+        for index in wanted:
+            require_integer("Each index in trainer.gpus", index, 0)
+        needed, count = max(wanted) + 1, len(wanted)
+    else:
+        require_integer("trainer.gpus, unless it is -1 or a list such as [0,2],", wanted, 0)
+        needed = count = wanted
+    if not available:
+        raise InputError(
+            f"trainer.gpus={wanted}, but torch finds no GPU. "
+            f"Add trainer.accelerator=cpu to run {count} process{'es' * (count > 1)} on the CPU."
+        )
+    if needed > available:
+        raise InputError(f"trainer.gpus={wanted} needs {needed} GPUs, but torch finds {available}.")
+    return wanted
