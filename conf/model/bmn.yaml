@@ -23,7 +23,7 @@ legacy_sampling: false  # the authors' rounding of samples just before the first
 low_iou: 0.3
 high_iou: 0.7
 regression_weight: 10.0
-channel_dropout: 0.3
+feature_noise: 1.0  # augmentation of the features, from 0 (none) to 2
 lr: 1.0e-3
 weight_decay: 1.0e-4
 base_weight_decay: null  # of the first two layers; null is weight_decay

@@ -4,7 +4,7 @@ model:
   sampling: rescale
   rescale_rule: cuhk
   standardize: false
-  channel_dropout: 0.0
+  feature_noise: 0.0
   lr_drop_epoch: 7
 trainer:
   max_epochs: 9

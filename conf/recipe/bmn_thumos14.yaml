@@ -6,7 +6,7 @@ model:
   length: 128
   max_duration: 64
   standardize: false
-  channel_dropout: 0.0
+  feature_noise: 0.0
   lr: 1.0e-4
   base_weight_decay: 1.0e-3
   lr_drop_epoch: 5

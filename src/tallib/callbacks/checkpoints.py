@@ -50,7 +50,7 @@ class Checkpoints(Checkpoint):
                 self.best_score = self.best_epoch = None
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        if trainer.fast_dev_run:
+        if trainer.fast_dev_run:  # type: ignore[attr-defined]
             return
         score = self._score(trainer)
         improved = self.best_score is None or (

@@ -24,9 +24,7 @@ def predict(
         raise InputError("--device cuda, but torch finds no GPU.")
     model = load(checkpoint).to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     if duration is None and model.timing.rate:
-        print(
-            f"Reading {model.timing.rate:.4g} feature rows a second, as in training. --duration overrides that."
-        )
+        print(f"Taking {model.timing.rate:.4g} rows a second, as in training; --duration overrides that.")
     # The faults are raised last, so that one bad file does not lose the results of the others.
     with Faults() as faults:
         results = {}

@@ -7,12 +7,12 @@ from typing import Any
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.utilities import suggested_max_num_workers
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import DataLoader, Sampler
 
 from tallib.data.preparation import PreparedData
 from tallib.data.samplers import FixedBatches, ShuffledBatches
 from tallib.data.sampling import Sampling
-from tallib.data.windows import EvaluationWindows, TrainingWindows, WindowBatch
+from tallib.data.windows import EvaluationWindows, TrainingWindows, WindowBatch, Windows
 from tallib.errors import InputError, require_choice, require_integer
 from tallib.metrics import PROTOCOLS
 from tallib.structures import Video
@@ -46,6 +46,7 @@ class SegmentDataModule(pl.LightningDataModule):
         self.data, self.sampling, self.protocol = data, sampling, protocol
         self.batch_size, self.num_workers = batch_size, num_workers
         self.seed = torch.initial_seed() if seed is None else seed
+        self._resumed_epoch = 0
         self.train_windows = TrainingWindows(data.train, sampling, augment) if data.train else None
         for video in (*data.val, *data.test):
             sampling.steps(video)  # a video that is too long is refused now, not after training
@@ -57,18 +58,31 @@ class SegmentDataModule(pl.LightningDataModule):
                 f"among {processes}. Try data.batch_size={-(-self.batch_size // processes) * processes}."
             )
 
+    def state_dict(self) -> dict[str, Any]:
+        assert self.trainer
+        return {"epoch": self.trainer.fit_loop.epoch_progress.current.processed}  # type: ignore[attr-defined]
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._resumed_epoch = state_dict["epoch"]
+
+    def teardown(self, stage: str) -> None:
+        self._resumed_epoch = 0
+
+    def setup(self, stage: str) -> None:
+        if self.trainer and stage == "fit" and not self.data.val:
+            self.trainer.limit_val_batches = 0
+
     def train_dataloader(self) -> DataLoader[WindowBatch]:
         assert self.train_windows is not None, "The data was prepared for testing only."
         rank, processes = self._place()
         self.check_batch_size(processes)
         batches = ShuffledBatches(len(self.train_windows), self.batch_size, self.seed, rank, processes)
-        if self.trainer:
-            # On resuming, workers start loading before Lightning tells the sampler the epoch.
-            batches.set_epoch(self.trainer.fit_loop.epoch_progress.current.processed)
+        # On resuming, loading starts before Lightning tells the sampler the epoch.
+        batches.set_epoch(self._resumed_epoch)
         return self._loader(self.train_windows, batches, self.data.train)
 
-    def val_dataloader(self) -> Any:
-        return self._evaluation_loader(self.data.val) if self.data.val else []
+    def val_dataloader(self) -> DataLoader[WindowBatch]:
+        return self._evaluation_loader(self.data.val)
 
     def test_dataloader(self) -> DataLoader[WindowBatch]:
         return self._evaluation_loader(self.data.test)
@@ -87,7 +101,7 @@ class SegmentDataModule(pl.LightningDataModule):
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
 
     def _loader(
-        self, windows: Dataset[WindowBatch], batches: Sampler[Any], videos: Sequence[Video]
+        self, windows: Windows, batches: Sampler[Any], videos: Sequence[Video]
     ) -> DataLoader[WindowBatch]:
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         workers = self.num_workers
@@ -95,6 +109,7 @@ class SegmentDataModule(pl.LightningDataModule):
             on_disk = any(isinstance(video.features, Path) for video in videos)
             spare = suggested_max_num_workers(self.trainer.num_devices if self.trainer else 1)
             workers = min(_MOST_WORKERS, spare) if on_gpu and on_disk else 0
+        windows.pinned = on_gpu and not workers
         return DataLoader(
             windows,
             batch_size=None,

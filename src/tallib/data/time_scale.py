@@ -7,7 +7,7 @@ from tallib.structures import Array
 
 _MEDIAN_STEPS = 8
 """Finer steps draw boundaries better, but the convolutions see less around them."""
-_RECALL_GAIN = 0.02
+_RECALL_GAIN = 0.05
 """A departure from the plain choice must raise the reachable recall by this much."""
 
 
@@ -31,7 +31,7 @@ def choose_mode(summary: DataSummary, length: int, step: float, longest: int) ->
     rescaled = lengths / summary.segment_spans * length
     gain = _reachable_recall(rescaled, length) - _reachable_recall(lengths / step, longest)
     # Where both would do, windows are safer: they keep working on a video of any other length.
-    return "rescale" if gain > 2 * _RECALL_GAIN else "windows"
+    return "rescale" if gain > _RECALL_GAIN else "windows"
 
 
 def _reachable_recall(lengths: Array, longest: int) -> float:

@@ -52,16 +52,20 @@ class WindowBatch:
     def tensors(self) -> tuple[Tensor, Tensor]:
         return self.features, self.segments
 
-    def to(self, device: torch.device, non_blocking: bool = False) -> "WindowBatch":
-        features, segments = (t.to(device, non_blocking=non_blocking) for t in self.tensors)
+    def to(self, device: torch.device) -> "WindowBatch":
+        # A blocking copy would make each step wait for the GPU to finish the one before.
+        features, segments = (t.to(device, non_blocking=device.type == "cuda") for t in self.tensors)
         return WindowBatch(features, segments, self.windows)
 
     def pin_memory(self) -> "WindowBatch":
         return WindowBatch(self.features.pin_memory(), self.segments.pin_memory(), self.windows)
 
 
-class _Windows(Dataset[WindowBatch]):
+class Windows(Dataset[WindowBatch]):
     """Indexed by a whole batch's list of keys, which spares a copy and the collation."""
+
+    pinned = False
+    """Build batches straight in page-locked memory, which only the process that owns the GPU can."""
 
     def __init__(self, videos: Sequence[Video], sampling: Sampling) -> None:
         self.videos, self.sampling = videos, sampling
@@ -76,11 +80,16 @@ class _Windows(Dataset[WindowBatch]):
             return rescale(self._open[1], video.grid, self.sampling.length, self.sampling.rescale_rule)
         return resample(self._open[1], video.grid, window)
 
+    def _stack(self, features: Sequence[Array]) -> Tensor:
+        batch = torch.empty(len(features), *features[0].shape, dtype=torch.float32, pin_memory=self.pinned)
+        np.stack(features, out=batch.numpy())
+        return batch
+
     def _window(self, steps: TimeGrid, first: float) -> TimeGrid:
         return TimeGrid(steps.start + first * steps.step, steps.step, self.sampling.length)
 
 
-class EvaluationWindows(_Windows):
+class EvaluationWindows(Windows):
     """Every window of every video, in order."""
 
     def __init__(self, videos: Sequence[Video], sampling: Sampling) -> None:
@@ -105,10 +114,12 @@ class EvaluationWindows(_Windows):
     def __getitem__(self, indices: Sequence[int]) -> WindowBatch:
         chosen = [self.windows[index] for index in indices]
         features = [self._cut(video, self._window(window.steps, window.first)) for video, window in chosen]
-        return WindowBatch(_stack(features), torch.empty(len(chosen), 0, 2), [window for _, window in chosen])
+        return WindowBatch(
+            self._stack(features), torch.empty(len(chosen), 0, 2), [window for _, window in chosen]
+        )
 
 
-class TrainingWindows(_Windows):
+class TrainingWindows(Windows):
     """Keys are (index, seed): the same key gives the same sample in any process.
 
     Plain windows are the published ones: on the grid, and only those that hold a segment. With `augment`
@@ -141,7 +152,7 @@ class TrainingWindows(_Windows):
         padded = np.full((len(keys), width, 2), _NO_SEGMENT, np.float32)
         for row, bounds in zip(padded, segments, strict=True):
             row[: len(bounds)] = bounds
-        return WindowBatch(_stack(features), torch.from_numpy(padded))
+        return WindowBatch(self._stack(features), torch.from_numpy(padded))
 
     def _holds_segment(self, video_index: int, window: TimeGrid) -> bool:
         inside = ioa(window.to_positions(self.segments[video_index]), np.array([0, window.size]))
@@ -169,7 +180,3 @@ class TrainingWindows(_Windows):
         half, reach = self.sampling.length / 2, self.sampling.stride / 2
         centre = (first + half) * zoom + random.uniform(-reach, reach)
         return video, self._window(steps, max(0, min(centre - half, steps.size - self.sampling.length)))
-
-
-def _stack(features: Sequence[Array]) -> Tensor:
-    return torch.from_numpy(np.stack(features, dtype=np.float32))

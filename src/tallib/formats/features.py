@@ -147,7 +147,7 @@ def _parse(path: Path) -> Array:
     numbered = [(n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip(" \t,;")]
     if not numbered:
         raise InputError(f"{path} is empty.")
-    separator = next((mark for mark in ";\t," if mark in numbered[-1][1]), None)
+    separator = next((mark for mark in ";\t," if mark in numbered[len(numbered) // 2][1]), None)
 
     def numbers(lines: list[str]) -> Array:
         lines = [line.rstrip(" \t,;") for line in lines]

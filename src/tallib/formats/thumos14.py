@@ -69,7 +69,7 @@ def read_thumos14(
 
 
 def _subset(video: Video) -> str | None:
-    # "validation" is the training set in ActionFormer's file and the test set in OpenTAD's; the ids are clear.
+    # "validation" is the training set in ActionFormer's file and the test set in OpenTAD's.
     if "video_validation_" in video.id:
         return "train"
     return "test" if "video_test_" in video.id else video.subset

@@ -46,7 +46,7 @@ def _video(model: LocalizationModule, name: str, source: Any, duration: float | 
     else:
         origin, features = "The array", as_features(source, "The array")
     if features.shape[1] != model.feature_dim:
-        raise InputError(width_fault(origin, *features.shape, model.feature_dim))
+        raise InputError(width_fault(origin, len(features), features.shape[1], model.feature_dim))
     video = model.timing.place(
         Video(name, features=features, num_rows=len(features), origin=origin), duration
     )

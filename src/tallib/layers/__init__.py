@@ -2,8 +2,21 @@
 
 from tallib.layers.balanced_loss import balanced_loss, masked_mean
 from tallib.layers.cuda_graph import GraphedLoss
-from tallib.layers.linear import Linear, linear
+from tallib.layers.fast import Conv1d, Conv2d, Linear, broadcast, linear
+from tallib.layers.perturb import perturb
 from tallib.layers.sparse import SparseMatrix
 from tallib.layers.standardize import Standardize
 
-__all__ = ["GraphedLoss", "Linear", "SparseMatrix", "Standardize", "balanced_loss", "linear", "masked_mean"]
+__all__ = [
+    "Conv1d",
+    "Conv2d",
+    "GraphedLoss",
+    "Linear",
+    "SparseMatrix",
+    "Standardize",
+    "balanced_loss",
+    "broadcast",
+    "linear",
+    "masked_mean",
+    "perturb",
+]

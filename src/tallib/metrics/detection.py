@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -114,7 +114,7 @@ def _table(by_video: Mapping[str, Segments], videos: dict[str, int], classes: di
 
 def _excused(predictions: Mapping[str, Segments], ambiguous: Mapping[str, Segments]) -> Array:
     """The predictions that touch an ambiguous stretch, and so are never false."""
-    masks = [np.zeros(0, bool)]
+    masks: list[Any] = [np.zeros(0, bool)]
     for video, found in predictions.items():
         if video in ambiguous:
             masks.append(intersection(found.bounds[:, None], ambiguous[video].bounds).any(axis=1))

@@ -25,6 +25,9 @@ def score_files(
     videos, file = read_annotations(annotations), read_results(results)
     index = VideoIndex(video.id for video in videos)
     predictions = _by_annotated_id(file.results, index, str(results))
+    if predictions and not any(video.id in predictions for video in videos):
+        annotated = some([video.id for video in videos])
+        raise InputError(f"No video of {results} ({some(predictions)}) is in {annotations} ({annotated}).")
     if subset or file.videos is None:
         scored = _subset(videos, predictions, subset, str(annotations))
     else:
@@ -34,9 +37,7 @@ def score_files(
 
     truth = {video.id: video.segments for video in scored}
     if predictions and not truth.keys() & predictions.keys():
-        raise InputError(
-            f"No video of {results} ({some(predictions)}) is among those scored in {annotations} ({some(truth)})."
-        )
+        raise InputError(f"{results} has no video of the subset {subset!r}.")
     if not any(map(len, truth.values())):
         raise InputError(f"{annotations} has no segments for the videos to score ({some(truth)}).")
     _report_mismatches(predictions, truth)

@@ -1,7 +1,7 @@
 """What every model shares: the training step, its logs, and a checkpoint that is enough."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any, ClassVar
 
@@ -48,6 +48,7 @@ class TaskModule(pl.LightningModule):
         """Refuse data that the model cannot take."""
 
     def setup(self, stage: str) -> None:
+        self.hparams.update(_plain(self.hparams))
         data = getattr(self.trainer.datamodule, "data", None)  # type: ignore[attr-defined]
         if isinstance(data, PreparedData):
             self.check_fits(data)
@@ -68,9 +69,8 @@ class TaskModule(pl.LightningModule):
         # Summed here and logged now and then: a call of `log` costs as much as a layer on a GPU.
         self._loss_sums += losses.detach()
         self._steps_summed += 1
-        if (self.trainer.fit_loop.epoch_loop.total_batch_idx + 1) % (
-            self.trainer.log_every_n_steps or 1
-        ) == 0:
+        interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if interval and (self.trainer.global_step + 1) % interval == 0:
             self.log("train/step_loss", losses[0], prog_bar=True, batch_size=1)
         return losses[0]
 
@@ -93,14 +93,12 @@ class TaskModule(pl.LightningModule):
         return dict(zip(self.loss_names, means.tolist(), strict=True))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        # A NumPy scalar would make the file unreadable under `weights_only`.
-        checkpoint["hyper_parameters"] = {name: _plain(value) for name, value in self.hparams.items()}
         checkpoint["tallib"] = {
             "format": CHECKPOINT_FORMAT,
             "model": type(self).__name__,
             "class_names": self.class_names,
-            "timing": asdict(self.timing),
-            "split": {name: _plain(value) for name, value in asdict(self.split).items()},
+            "timing": _plain(asdict(self.timing)),
+            "split": _plain(asdict(self.split)),
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -109,5 +107,6 @@ class TaskModule(pl.LightningModule):
         self.timing, self.split = FeatureTiming(**record["timing"]), Split(**record["split"])
 
 
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
+def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A NumPy scalar would make a checkpoint unreadable under `weights_only`."""
+    return {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}

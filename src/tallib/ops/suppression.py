@@ -1,12 +1,14 @@
 """Soft-NMS."""
 
-import math
-
 import numpy as np
 from numba import njit
 
 from tallib.ops.overlap import pair_iou
 from tallib.structures import Array
+
+_BLOCK = 128
+_NONE = 2**62
+_SMALLEST, _PICKED = 1e-300, -1e300
 
 
 def soft_nms(
@@ -27,77 +29,87 @@ def soft_nms(
     """
     if not len(scores):
         return np.empty(0, np.int64), np.empty(0)
-    return _pick(
-        np.ascontiguousarray(bounds, np.float64),
-        np.array(scores, np.float64),
-        float(sigma),
-        float(low),
-        float(high),
-        min(limit, len(scores)),
-        float(unit),
-    )
+    # In order of their starts, the segments that a pick can overlap lie side by side.
+    order = np.argsort(bounds[:, 0])
+    starts, ends = (bounds[order, side].astype(np.float64) for side in range(2))
+    # On logarithms a decay is a subtraction, which the compiler can vectorise.
+    logs = np.log(np.maximum(scores[order], _SMALLEST, dtype=np.float64))
+    settings = float(sigma), float(low), float(high - low), float(unit)
+    picks, decays = _pick(starts, ends, logs, order, min(limit, len(scores)), *settings)
+    return picks, scores[picks] * np.exp(decays)
 
 
 @njit(cache=True, nogil=True)
 def _pick(
-    bounds: Array, scores: Array, sigma: float, low: float, high: float, limit: int, unit: float
+    starts: Array,
+    ends: Array,
+    logs: Array,
+    ids: Array,
+    limit: int,
+    sigma: float,
+    low: float,
+    rise: float,
+    unit: float,
 ) -> tuple[Array, Array]:
-    # Scores only fall, so a stale score is an upper bound: a segment is decayed only when it
-    # reaches the top of the heap, and most never do.
-    size = len(scores)
-    heap = np.arange(size)
-    for node in range(size // 2 - 1, -1, -1):
-        _sift_down(heap, scores, node, size)
+    initial, longest = logs.copy(), (ends - starts).max()
+    # A tournament tree over blocks of segments: node n holds the position of the best one below it.
+    leaves = (len(logs) + _BLOCK - 1) // _BLOCK
+    tree = np.zeros(2 * leaves, np.int64)
+    _replay(tree, logs, ids, 0, len(logs))
 
-    # Picks are filed by their start in bins as wide as the longest segment, so that on a long
-    # video a segment meets only its neighbours. Each bin is a linked list, newest first.
-    first = bounds[:, 0].min()
-    width = max((bounds[:, 1] - bounds[:, 0]).max(), (bounds[:, 0].max() - first) / limit, 1e-12)
-    newest = np.full(limit + 3, -1)
-    older = np.empty(limit, np.int64)
-    picks = np.empty(limit, np.int64)
-    picks_applied = np.zeros(size, np.int32)
-
-    count = 0
-    while count < limit:
-        top = heap[0]
-        start, end = bounds[top, 0], bounds[top, 1]
-        home = int((start - first) / width) + 1
-        exponent = 0.0
-        for nearby in range(home - 1, home + 2):
-            pick = newest[nearby]
-            while pick >= picks_applied[top]:
-                pick_start, pick_end = bounds[picks[pick], 0], bounds[picks[pick], 1]
-                overlap = pair_iou(start, end, pick_start, pick_end)
-                if overlap > low + (high - low) * (pick_end - pick_start) / unit:
-                    exponent += overlap * overlap
-                pick = older[pick]
-        picks_applied[top] = count
-        if exponent > 0:
-            scores[top] *= math.exp(-exponent / sigma)
-        else:
-            picks[count], older[count], newest[home] = top, newest[home], count
-            count += 1
-            size -= 1
-            heap[0] = heap[size]
-        _sift_down(heap, scores, 0, size)
-    return picks, scores[picks]
+    picks, decays = np.empty(limit, np.int64), np.empty(limit)
+    for count in range(limit):
+        best = tree[1]
+        picks[count], decays[count] = ids[best], logs[best] - initial[best]
+        logs[best] = _PICKED
+        start, end = starts[best], ends[best]
+        threshold = low + rise * (end - start) / unit
+        # To exceed the threshold, a segment must start this near; the slack covers rounding.
+        after = (end - start) * (1.001 - threshold)
+        before = min(longest, after / threshold) if threshold > 0 else longest
+        first = min(best, np.searchsorted(starts, start - before))
+        last = max(best + 1, np.searchsorted(starts, start + after))
+        _decay(starts[first:last], ends[first:last], logs[first:last], start, end, threshold, 1 / sigma)
+        _replay(tree, logs, ids, first, last)
+    return picks, decays
 
 
-@njit(cache=True, inline="always")
-def _sift_down(heap: Array, scores: Array, node: int, size: int) -> None:
-    item = heap[node]
-    while 2 * node + 1 < size:
-        child = 2 * node + 1
-        if child + 1 < size:
-            child += _ranks_above(scores, heap[child + 1], heap[child])
-        if not _ranks_above(scores, heap[child], item):
-            break
-        heap[node] = heap[child]
-        node = child
-    heap[node] = item
+@njit(cache=True, error_model="numpy")
+def _decay(
+    starts: Array, ends: Array, logs: Array, start: float, end: float, threshold: float, rate: float
+) -> None:
+    for index in range(len(logs)):
+        overlap = pair_iou(start, end, starts[index], ends[index])
+        logs[index] -= overlap * overlap * rate if overlap > threshold else 0.0
+
+
+@njit(cache=True)
+def _replay(tree: Array, logs: Array, ids: Array, first: int, last: int) -> None:
+    """Bring the tree up to date after a change to the segments from `first` up to `last`."""
+    leaves = len(tree) // 2
+    low, high = first // _BLOCK, (last - 1) // _BLOCK
+    for block in range(low, high + 1):
+        part = slice(block * _BLOCK, (block + 1) * _BLOCK)
+        tree[leaves + block] = part.start + _best_in(logs[part], ids[part])
+    low, high = leaves + low, leaves + high
+    while high > 1:
+        low, high = max(1, low // 2), high // 2
+        for node in range(high, low - 1, -1):
+            tree[node] = _better(logs, ids, tree[2 * node], tree[2 * node + 1])
 
 
 @njit(cache=True, inline="always")
-def _ranks_above(scores: Array, a: int, b: int) -> bool:
-    return (scores[a] > scores[b]) | ((scores[a] == scores[b]) & (a < b))
+def _better(logs: Array, ids: Array, a: int, b: int) -> int:
+    return b if logs[b] > logs[a] or (logs[b] == logs[a] and ids[b] < ids[a]) else a
+
+
+@njit(cache=True, fastmath=True)
+def _best_in(logs: Array, ids: Array) -> int:
+    # Two plain reductions vectorise, where one loop that keeps an index would not.
+    highest = _PICKED
+    for index in range(len(logs)):
+        highest = max(highest, logs[index])
+    earliest = _NONE
+    for index in range(len(logs)):
+        earliest = min(earliest, ids[index] * _BLOCK + index if logs[index] == highest else _NONE)
+    return earliest % _BLOCK

@@ -1,5 +1,6 @@
 """Hands a command line to Hydra."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
         folder = Path(job.runtime.output_dir)
         if job.mode == RunMode.MULTIRUN:
             return run_job(command, config, folder)
+        gc.disable()  # until the data is in: start-up makes millions of objects and hardly any garbage
         from tallib.training import run
 
         (run.train if command == "train" else run.test)(config, folder)
@@ -50,6 +52,7 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
         raise InputError(_without_internals(str(error))) from error
     finally:
         sys.argv = typed
+        gc.enable()
 
 
 def _without_internals(message: str) -> str:

@@ -4,7 +4,9 @@ import os
 from typing import Any
 
 import torch
-from pytorch_lightning.plugins.environments import SLURMEnvironment
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
+from lightning_fabric.plugins.environments.slurm import SLURMEnvironment
+from lightning_fabric.plugins.environments.torchelastic import TorchElasticEnvironment
 
 from tallib.errors import InputError, require_choice, require_integer
 
@@ -12,7 +14,7 @@ _PRECISIONS = ("32", "32-true", "bf16-mixed", "16-mixed")
 
 
 def hardware_arguments(settings: dict[str, Any]) -> dict[str, Any]:
-    """The `trainer` settings without `gpus`, and with accelerator, devices, strategy and precision decided."""
+    """The `trainer` settings, with accelerator, devices, strategy and precision decided."""
     arguments = dict(settings)
     gpus, devices = arguments.pop("gpus", None), arguments.get("devices")
     accelerator = arguments.get("accelerator") or "auto"
@@ -26,15 +28,15 @@ def hardware_arguments(settings: dict[str, Any]) -> dict[str, Any]:
     wanted = next(value for value in (gpus, devices, 1) if value is not None)
     devices = _cpu_processes(wanted) if accelerator == "cpu" else _gpus(wanted, available)
 
+    arguments |= {"accelerator": accelerator, "devices": devices}
     nodes = arguments.get("num_nodes", 1)
     require_integer("trainer.num_nodes", nodes)
-    if nodes > 1 and "MASTER_ADDR" not in os.environ and not SLURMEnvironment.detect():
-        raise InputError(
-            f"trainer.num_nodes={nodes} needs a launcher: start each node with torchrun or srun."
-        )
-    arguments |= {"accelerator": accelerator, "devices": devices}
+    processes = nodes * local_processes(arguments)
     if arguments.get("strategy") in (None, "auto"):
-        arguments["strategy"] = "ddp" if nodes * local_processes(arguments) > 1 else "auto"
+        arguments["strategy"] = "ddp" if processes > 1 else "auto"
+    if _launched_processes(nodes, processes) == 1 and SLURMEnvironment.detect():
+        # Lightning would wait for Slurm to start the other processes, and train on one GPU.
+        arguments.setdefault("plugins", LightningEnvironment())
     if arguments.get("precision") is None:
         fast = accelerator != "cpu" and torch.cuda.is_bf16_supported(including_emulation=False)
         arguments["precision"] = "bf16-mixed" if fast else "32-true"
@@ -45,6 +47,24 @@ def hardware_arguments(settings: dict[str, Any]) -> dict[str, Any]:
 def local_processes(arguments: dict[str, Any]) -> int:
     devices = arguments["devices"]
     return len(devices) if isinstance(devices, list) else devices
+
+
+def _launched_processes(nodes: int, wanted: int) -> int:
+    """How many torchrun or srun has started, which must be all or just this one."""
+    if TorchElasticEnvironment.detect():
+        launched = int(os.environ["WORLD_SIZE"])
+    else:
+        # A batch script knows its job's task count too, but only srun starts that many.
+        launched = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) if SLURMEnvironment.detect() else 1
+    if launched not in (1, wanted):
+        raise InputError(
+            f"The launcher started {launched} processes, but trainer.num_nodes × trainer.gpus is {wanted}."
+        )
+    if launched == 1 and nodes > 1 and "MASTER_ADDR" not in os.environ:
+        raise InputError(
+            f"trainer.num_nodes={nodes} needs a launcher: start each node with torchrun or srun."
+        )
+    return launched
 
 
 def _cpu_processes(wanted: Any) -> int:

@@ -9,27 +9,24 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
-from hydra.utils import instantiate
 from lightning_fabric.utilities.exceptions import MisconfigurationException
+from lightning_fabric.utilities.warnings import PossibleUserWarning
 from omegaconf import DictConfig
-from pytorch_lightning.callbacks import ProgressBar
-from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities import rank_zero_only
-from pytorch_lightning.utilities.warnings import PossibleUserWarning
 
 from tallib.callbacks import Checkpoints
-from tallib.data import PreparedData, SegmentDataModule, Split
+from tallib.data import SegmentDataModule, Split
 from tallib.errors import InputError, require_integer
 from tallib.formats.files import write_json
 from tallib.inference import load, read_checkpoint
 from tallib.models import LocalizationModule
+from tallib.training.building import build_model, build_trainer
 from tallib.training.config import (
     loader_settings,
     plain,
     read_data,
     record,
     require_arguments,
-    target_and_settings,
 )
 from tallib.training.hardware import hardware_arguments, local_processes
 from tallib.training.run_folder import VALIDATION_FILE, checkpoint_file, save_config, set_aside_earlier_run
@@ -45,8 +42,9 @@ def train(config: DictConfig, folder: Path) -> None:
     resume = None if config.resume is None else checkpoint_file(config.resume, "last.ckpt")
     saved = read_checkpoint(resume) if resume else None
 
-    data = read_data(config, local_processes(hardware), split=saved and Split(**saved["tallib"]["split"]))
-    model = _build_model(config, data, saved)
+    split = Split(**saved["tallib"]["split"]) if saved else None
+    data = read_data(config, local_processes(hardware), split=split)
+    model = build_model(config, data, saved)
     datamodule = SegmentDataModule(data, model.sampling, seed=config.seed, **loader_settings(config))
     samples = len(datamodule.train_windows or ())
     if hardware.get("max_epochs") is None:
@@ -54,7 +52,7 @@ def train(config: DictConfig, folder: Path) -> None:
         hardware["max_epochs"] = -1 if by_steps else model.epochs_for(samples, datamodule.batch_size)
     record(config.model, dict(model.hparams))
     record(config.trainer, {key: hardware[key] for key in ("max_epochs", "precision")})
-    trainer = _build_trainer(config, hardware, folder)
+    trainer = build_trainer(config, hardware, folder)
     datamodule.check_batch_size(trainer.world_size)
 
     if _is_first_process():
@@ -64,18 +62,12 @@ def train(config: DictConfig, folder: Path) -> None:
     log.info(f"Data: {data}")
     log.info(f"Model: {type(model).__name__} on {model.sampling}; {samples:,} samples an epoch")
     log.info(f"Training: {_describe(trainer)}")
-    log.info(f"Output: {folder}")
-    gc.freeze()  # the garbage collector would walk the libraries and the data again and again
-    trainer.fit(model, datamodule, ckpt_path=resume, weights_only=True)
-
-    keeper = next((each for each in trainer.checkpoint_callbacks if isinstance(each, Checkpoints)), None)
-    if keeper and trainer.strategy.broadcast(keeper.best.exists()):
-        best = trainer.strategy.broadcast(read_checkpoint(keeper.best) if trainer.is_global_zero else None)
-        model.load_state_dict(best["state_dict"])
-        chosen = "the last" if keeper.best_score is None else f"the best by {keeper.monitor}"
-        log.info(f"Testing epoch {best['epoch']}, {chosen}: {keeper.best}")
-        if trainer.is_global_zero and keeper.best_score is not None:
-            write_json(folder / VALIDATION_FILE, {str(keeper.monitor): keeper.best_score}, indent=True)
+    _finish_start(folder)
+    try:
+        trainer.fit(model, datamodule, ckpt_path=resume, weights_only=True)
+    except MisconfigurationException as error:
+        raise InputError(str(error)) from error
+    _restore_best_epoch(trainer, model, folder)
     trainer.test(model, datamodule, verbose=False)
 
 
@@ -87,15 +79,29 @@ def test(config: DictConfig, folder: Path) -> None:
     data = read_data(config, local_processes(hardware), split=model.split, test_only=True)
     model.check_fits(data)
     datamodule = SegmentDataModule(data, model.sampling, **loader_settings(config))
-    trainer = _build_trainer(config, hardware, folder)
+    trainer = build_trainer(config, hardware, folder)
     if _is_first_process():
         # In a training run's own directory, that run's config must survive.
         save_config(
             config, folder / ("test-config.yaml" if (folder / "checkpoints").exists() else "config.yaml")
         )
     log.info(f"Data: {data}")
-    log.info(f"Output: {folder}")
+    _finish_start(folder)
     trainer.test(model, datamodule, verbose=False)
+
+
+def _restore_best_epoch(trainer: pl.Trainer, model: LocalizationModule, folder: Path) -> None:
+    keeper = next((each for each in trainer.checkpoint_callbacks if isinstance(each, Checkpoints)), None)
+    if keeper is None:
+        return
+    # Other nodes may not see the first one's disk.
+    own = read_checkpoint(keeper.best) if trainer.is_global_zero and keeper.best.exists() else None
+    if best := trainer.strategy.broadcast(own):
+        model.load_state_dict(best["state_dict"])
+        chosen = "the last" if keeper.best_score is None else f"the best by {keeper.monitor}"
+        log.info(f"Testing epoch {best['epoch']}, {chosen}: {keeper.best}")
+        if trainer.is_global_zero and keeper.best_score is not None:
+            write_json(folder / VALIDATION_FILE, {keeper.monitor: keeper.best_score}, indent=True)
 
 
 def _start(config: DictConfig) -> dict[str, Any]:
@@ -107,58 +113,22 @@ def _start(config: DictConfig) -> dict[str, Any]:
     if not _is_first_process():
         logging.getLogger("tallib").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
-    for advice in ("Total length of `list`", ".*LeafSpec", "Experiment logs directory"):
+    for advice in (".*LeafSpec", "Experiment logs directory"):
         warnings.filterwarnings("ignore", advice)
     if hardware["accelerator"] != "cpu":
         torch.set_float32_matmul_precision("high")
     return hardware
 
 
+def _finish_start(folder: Path) -> None:
+    log.info(f"Output: {folder}")
+    gc.freeze()  # or the garbage collector would walk the libraries and the data again and again
+    gc.enable()
+
+
 def _is_first_process() -> bool:
     # Lightning's own launcher names only the local rank and the node; torchrun and Slurm name the rank.
     return getattr(rank_zero_only, "rank", 0) == 0 and os.environ.get("NODE_RANK", "0") == "0"
-
-
-def _build_model(config: DictConfig, data: PreparedData, saved: dict[str, Any] | None) -> LocalizationModule:
-    model_class, settings = target_and_settings(config.model, "model")
-    if saved is None:
-        model = model_class.for_data(data.summary, **settings)
-    else:
-        before = saved["hyper_parameters"]
-        changed = [
-            f"model.{key}={before[key]}"
-            for key, value in settings.items()
-            if value is not None and key in before and value != before[key] and key != "cuda_graph"
-        ]
-        if saved["tallib"]["model"] != model_class.__name__:
-            changed = [f"the model {saved['tallib']['model']}"]
-        if changed:
-            raise InputError(
-                f"The run to resume had {' '.join(changed)}. Repeat its command, and add resume=."
-            )
-        model = model_class(
-            **{**before, **{key: value for key, value in settings.items() if value is not None}}
-        )
-    model.check_fits(data)
-    return model
-
-
-def _build_trainer(config: DictConfig, hardware: dict[str, Any], folder: Path) -> pl.Trainer:
-    callbacks, loggers = (
-        [instantiate(node, _convert_="all") for node in (config.get(group) or {}).values() if node]
-        for group in ("callbacks", "logger")
-    )
-    arguments = {"default_root_dir": folder, **hardware}
-    for switch, kind in (("enable_progress_bar", ProgressBar), ("enable_checkpointing", Checkpoints)):
-        if not arguments.setdefault(switch, any(isinstance(each, kind) for each in callbacks)):
-            callbacks = [each for each in callbacks if not isinstance(each, kind)]
-    if arguments["strategy"] == "ddp":
-        # Our buffers never change, and a broadcast would stall processes that test unequal shares.
-        arguments["strategy"] = DDPStrategy(broadcast_buffers=False, gradient_as_bucket_view=True)
-    try:
-        return pl.Trainer(callbacks=callbacks, logger=loggers or False, **arguments)
-    except (MisconfigurationException, TypeError, ValueError) as error:
-        raise InputError(f"Lightning refuses the trainer settings: {error}") from error
 
 
 def _describe(trainer: pl.Trainer) -> str:

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from tallib.layers import SparseMatrix, linear
+from tallib.layers import SparseMatrix, broadcast, linear
 from tallib.models.bmn.geometry import MapGeometry
 
 
@@ -42,7 +42,7 @@ class BoundaryMatching(nn.Module):
 
     def sample(self, projected: Tensor) -> Tensor:
         cells = self.sampler @ projected
-        return cells.add_(self.bias.to(cells.dtype))
+        return cells.add_(broadcast(self.bias.to(cells.dtype), cells.shape))
 
     def sampling_weights(self, start: int, end: int) -> Tensor:
         """[num_bins, T]: how the segment from step `start` up to `end` samples the features."""

@@ -7,12 +7,11 @@ from typing import Any, Literal
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
-from torch.nn import functional as F
 
 from tallib.data import DataSummary, PreparedData, Sampling
 from tallib.data.time_scale import choose_mode, choose_step
 from tallib.errors import InputError, require_integer, require_number, require_positive
-from tallib.layers import Standardize
+from tallib.layers import Standardize, perturb
 from tallib.models.bmn.decoding import bmn_candidates
 from tallib.models.bmn.geometry import MapGeometry
 from tallib.models.bmn.loss import LOSS_NAMES, BMNLoss
@@ -24,7 +23,7 @@ from tallib.models.schedules import with_schedule
 from tallib.structures import Array
 
 _LENGTH = 100
-_PAPER_EPOCHS, _MOST_EPOCHS, _SAMPLES_TO_LEARN = 9, 100, 4000
+_PAPER_EPOCHS, _MOST_EPOCHS, _SAMPLES_TO_LEARN = 9, 200, 6000
 
 
 class BMN(LocalizationModule):
@@ -59,7 +58,7 @@ class BMN(LocalizationModule):
         low_iou: float = 0.3,
         high_iou: float = 0.7,
         regression_weight: float = 10.0,
-        channel_dropout: float = 0.3,
+        feature_noise: float = 1.0,
         lr: float = 1e-3,
         weight_decay: float = 1e-4,
         base_weight_decay: float | None = None,
@@ -82,7 +81,7 @@ class BMN(LocalizationModule):
         require_positive("lr", lr)
         require_number("weight_decay", weight_decay)
         require_number("base_weight_decay", base_weight_decay or 0)
-        require_number("channel_dropout", channel_dropout, 0, 0.95)
+        require_number("feature_noise", feature_noise, 0, 2)
         require_integer("lr_drop_epoch", lr_drop_epoch or 0, 0)
         self.loss = BMNLoss(low_iou, high_iou, regression_weight)
         self.geometry = MapGeometry(length, length if max_duration is None else max_duration, layout)
@@ -137,8 +136,8 @@ class BMN(LocalizationModule):
 
     def losses(self, *batch: Tensor) -> Tensor:
         features, segments = batch
-        kept = F.dropout(torch.ones_like(features[:, :1]), self.hparams["channel_dropout"], self.training)
-        output = self.network(self.standardize(features) * kept)
+        noise = self.hparams["feature_noise"] if self.training else 0
+        output = self.network(perturb(self.standardize(features), noise))
         targets = bmn_targets(segments, self.cells, self.valid)
         return self.loss(output, targets, self.valid, torch.rand_like(targets.iou))
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from tallib.errors import InputError, require_integer
-from tallib.layers import Linear
+from tallib.layers import Conv1d, Conv2d, Linear
 from tallib.models.bmn.geometry import MapGeometry
 from tallib.models.bmn.matching import BoundaryMatching
-from tallib.models.bmn.tiling import Tiling
+from tallib.models.bmn.tiling import Tiling, WholeMap
 
 _TILE_ROWS = 25
 _CPU_CHUNK = 2
@@ -47,10 +47,10 @@ class BMNNetwork(nn.Module):
             raise InputError(f"base_dim ({base_dim}) must be a multiple of groups ({groups}).")
 
         def temporal(in_channels: int, groups: int) -> list[nn.Module]:
-            return [nn.Conv1d(in_channels, base_dim, 3, padding=1, groups=groups), nn.ReLU(inplace=True)]
+            return [Conv1d(in_channels, base_dim, 3, padding=1, groups=groups), nn.ReLU(inplace=True)]
 
         def spatial() -> list[nn.Module]:
-            return [nn.Conv2d(map_dim, map_dim, 3, padding=1), nn.ReLU(inplace=True)]
+            return [Conv2d(map_dim, map_dim, 3, padding=1), nn.ReLU(inplace=True)]
 
         input_groups = groups if feature_dim % groups == 0 else 1
         self.base = nn.Sequential(*temporal(feature_dim, input_groups), *temporal(base_dim, groups))
@@ -63,7 +63,7 @@ class BMNNetwork(nn.Module):
         self.reduce = Linear(matching_dim, map_dim)
         self.map_head = nn.Sequential(*spatial(), *spatial(), nn.Conv2d(map_dim, 2, 1))
         self.tiles = Tiling(geometry.valid, _TILE_ROWS)
-        self.whole = Tiling(geometry.valid, geometry.rows)
+        self.whole = WholeMap(geometry.valid)
 
     def forward(self, features: Tensor) -> BMNOutput:
         base = self.base(features.transpose(1, 2))
@@ -77,7 +77,7 @@ class BMNNetwork(nn.Module):
         # Bfloat16 has too few digits for probabilities near 1.
         return BMNOutput(*(values.to(features.dtype).sigmoid() for values in logits))
 
-    def _map(self, projected: Tensor, tiling: Tiling) -> Tensor:
+    def _map(self, projected: Tensor, tiling: Tiling | WholeMap) -> Tensor:
         cells = self.reduce(self.matching.sample(projected).relu_()).relu()
         # Invalid cells sample nothing, but their bias reaches valid ones through the 3×3 layers.
         filler = self.reduce(self.matching.bias.relu().view(1, 1, -1)).relu()

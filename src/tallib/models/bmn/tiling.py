@@ -1,9 +1,12 @@
 """Tiles that cover the valid triangle of the map, so that the 3×3 layers skip the rest."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tallib.layers import broadcast
 from tallib.structures import Array
 
 _REACH = 2
@@ -30,7 +33,7 @@ class Tiling(nn.Module):
         destinations = rows[:, None] * (columns[-1] + 1) + columns
         for top in range(0, height, tile_rows):
             kept_rows = slice(top, min(top + tile_rows, height))
-            reached = valid[_widened(kept_rows, height)].any(axis=0).nonzero()[0]
+            reached = np.flatnonzero(valid[_widened(kept_rows, height)].any(axis=0))
             kept = kept_rows, _widened(slice(reached[0], reached[-1] + 1), width)
             tile = _widened(kept[0], height), _widened(kept[1], width)
             positions = np.empty_like(cells)
@@ -39,8 +42,6 @@ class Tiling(nn.Module):
             )
             destinations[kept] = positions[kept]
             tiles.append(cells[tile])
-        if tile_rows >= height:
-            tiles, destinations = [cells], np.arange(cells.size)
 
         self.tile_shapes = [tile.shape for tile in tiles]
         self.register_buffer("sources", torch.tensor(np.concatenate(tiles, axis=None)), persistent=False)
@@ -58,6 +59,27 @@ class Tiling(nn.Module):
     def join(self, tiles: list[Tensor]) -> Tensor:
         flat = torch.cat([tile.flatten(2) for tile in tiles], dim=2)
         return flat.index_select(2, self.destinations).unflatten(2, self.shape)
+
+
+class WholeMap(nn.Module):
+    """One tile, for a GPU, where a kernel more costs more than the cells that it would save."""
+
+    positions: Tensor
+
+    def __init__(self, valid: Array) -> None:
+        super().__init__()
+        self.shape = valid.shape
+        self.register_buffer("positions", torch.tensor(np.flatnonzero(valid)), persistent=False)
+
+    def cut(self, cells: Tensor, filler: Tensor) -> list[Tensor]:
+        # A gather's backward pass would make thousands of atomic additions wait for the one filler.
+        whole = broadcast(filler.flatten(), (len(cells), math.prod(self.shape), cells.shape[2])).index_copy(
+            1, self.positions, cells
+        )
+        return [whole.unflatten(1, self.shape).permute(0, 3, 1, 2)]
+
+    def join(self, tiles: list[Tensor]) -> Tensor:
+        return tiles[0]
 
 
 def _widened(span: slice, size: int) -> slice:

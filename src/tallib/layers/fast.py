@@ -1,0 +1,61 @@
+"""Torch's basic layers with the same parameters and results, steered around their slow kernels."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` for inputs [batch, rows, channels]."""
+    if inputs.device.type != "cpu":
+        return F.linear(inputs, weight, bias)
+    # Torch sends matrix products to MKL and convolutions to oneDNN, which is over twice as fast on
+    # AMD processors. Dilation does nothing to a 1×1 kernel, but keeps torch from rerouting it to MKL.
+    image = inputs.unsqueeze(1).permute(0, 3, 1, 2)
+    return F.conv2d(image, weight[..., None, None], bias, dilation=2).permute(0, 2, 3, 1).squeeze(1)
+
+
+def broadcast(vector: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """`vector.expand(shape)` for a vector [channels]."""
+    return _Broadcast.apply(vector, shape) if vector.is_cuda else vector.expand(shape)
+
+
+class _Broadcast(torch.autograd.Function):
+    """A GPU sums many short rows five times sooner as a matrix product than with `sum`."""
+
+    @staticmethod
+    def forward(ctx: Any, vector: Tensor, shape: tuple[int, ...]) -> Tensor:
+        return vector.expand(shape)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        rows = gradients[0].flatten(0, -2)
+        return (rows.new_ones(1, len(rows)) @ rows)[0], None
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+class Conv1d(nn.Conv1d):
+    def forward(self, input: Tensor) -> Tensor:
+        if self.groups == 1 or not input.is_cuda:
+            return super().forward(input)
+        # cuDNN runs small groups one by one; a block-diagonal kernel takes a fifth of the time.
+        blocks = torch.eye(self.groups, device=input.device, dtype=self.weight.dtype)[:, None, :, None, None]
+        weight = (self.weight.unflatten(0, (self.groups, -1, 1)) * blocks).flatten(2, 3).flatten(0, 1)
+        return F.conv1d(input, weight, self.bias, self.stride, self.padding, self.dilation)
+
+
+class Conv2d(nn.Conv2d):
+    """For channels-last maps."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.bias is None or not input.is_cuda:
+            return super().forward(input)
+        maps = self._conv_forward(input, self.weight, None)
+        bias = broadcast(self.bias.to(maps.dtype), maps.permute(0, 2, 3, 1).shape)
+        return maps.add_(bias.permute(0, 3, 1, 2))

@@ -1,0 +1,58 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tallib.cli import main
+from tallib.data import read_demo
+from tests.helpers import TINY_OVERRIDES
+
+settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TALLIB_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def warnings_logged(monkeypatch):
+    """The library's warnings, whichever handlers a command has set up."""
+    messages = []
+    for module in ("data.checks", "metrics.files"):
+        monkeypatch.setattr(f"tallib.{module}.log.warning", messages.append)
+    return messages
+
+
+@pytest.fixture(scope="session")
+def public():
+    if not (root := os.environ.get("TALLIB_PUBLIC_DATA")):
+        pytest.skip("TALLIB_PUBLIC_DATA does not name the folder of public datasets")
+    return Path(root).resolve()
+
+
+@pytest.fixture(scope="session")
+def demo_root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("demo") / "data"
+    read_demo(root)
+    return root
+
+
+@pytest.fixture(scope="session")
+def quick(demo_root):
+    """Overrides for a run of a few seconds."""
+    return ["data=folder", f"data.root={demo_root}", *TINY_OVERRIDES, "trainer=cpu", "trainer.max_epochs=3"]
+
+
+@pytest.fixture(scope="session")
+def finished_run(quick, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    main(["train", *quick, f"hydra.run.dir={folder}"])
+    return folder
+
+
+@pytest.fixture(scope="session")
+def checkpoint(finished_run):
+    return finished_run / "checkpoints/best.ckpt"

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+from scipy.sparse import random_array
+
+from tallib.layers import SparseMatrix, Standardize, balanced_loss, linear, perturb
+
+
+def test_sparse_product_equals_the_dense_one_in_values_and_gradients():
+    matrix = random_array((9, 7), density=0.3, format="csr", dtype=np.float32, rng=0)
+    values = torch.randn(2, 7, 70, dtype=torch.float64, requires_grad=True)
+    torch.testing.assert_close(
+        SparseMatrix(matrix) @ values, torch.tensor(matrix.toarray()).double() @ values
+    )
+    assert torch.autograd.gradcheck(SparseMatrix(matrix).__matmul__, values, fast_mode=True)
+
+
+def test_linear_equals_torchs():
+    inputs, weight, bias = torch.randn(3, 11, 5), torch.randn(4, 5), torch.randn(4)
+    torch.testing.assert_close(linear(inputs, weight, bias), inputs @ weight.T + bias)
+
+
+def test_balanced_loss_drops_an_absent_class():
+    loss = balanced_loss(torch.tensor([0.5, 0.5]), torch.tensor([False, False]))
+    assert loss == pytest.approx(np.log(2) / 2, abs=1e-5)
+
+
+def test_standardize_is_blind_to_units_and_keeps_padding_and_dead_channels_tame():
+    rows = np.random.default_rng(0).standard_normal((50, 4)).astype(np.float32) * [1, 2, 3, 0]
+    outputs = []
+    for scaled in (rows, rows * 1000 + 77):
+        layer = Standardize(4)
+        layer.fit(scaled)
+        outputs.append(layer(torch.tensor(scaled).float()))
+        assert not layer(torch.zeros(1, 4)).any()
+        assert layer.scale[3] == layer.scale[1]
+    torch.testing.assert_close(*outputs)
+
+
+def test_perturbation_grows_with_its_strength_and_follows_the_features_scale():
+    features, errors = torch.randn(8, 50, 16), []
+    for scale, strength in [(1, 0), (1, 0.5), (1, 1), (100, 1)]:
+        torch.manual_seed(0)
+        errors.append((perturb(features * scale, strength) / scale - features).std().item())
+    assert 0 == errors[0] < errors[1] < errors[2] == pytest.approx(errors[3], rel=1e-4)

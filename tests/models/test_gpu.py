@@ -1,0 +1,81 @@
+import copy
+
+import pytest
+import torch
+
+import tallib
+from tallib.cli import main
+from tallib.layers import GraphedLoss
+from tallib.models import BMN
+from tests.helpers import TINY, needs_gpu, read_json, run_script
+
+pytestmark = needs_gpu
+
+
+def test_values_and_gradients_equal_the_cpus():
+    torch.manual_seed(0)
+    on_cpu = BMN(feature_dim=8, length=40, max_duration=30).double()
+    on_gpu, features = copy.deepcopy(on_cpu).cuda(), torch.randn(3, 40, 8, dtype=torch.float64)
+    outputs = [tuple(model(features.to(model.device))) for model in (on_cpu, on_gpu)]
+    for output in outputs:
+        sum(values.square().sum() for values in output).backward()
+    gradients = [[each.grad for each in model.parameters()] for model in (on_cpu, on_gpu)]
+    torch.testing.assert_close(*outputs, check_device=False)
+    torch.testing.assert_close(*gradients, check_device=False)
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_graph_follows_new_inputs_shapes_weights_and_random_draws(mixed):
+    model = BMN(feature_dim=8, **TINY).cuda()
+    graphed = GraphedLoss(model, model.losses)
+    for seed, count in enumerate([2, 5, 2, 5]):
+        batch = torch.randn(4, 32, 8).cuda(), (torch.rand(4, count, 2) * 32).sort().values.cuda()
+        outcomes = []
+        for compute in (graphed, model.losses):
+            torch.manual_seed(seed)
+            with torch.autocast("cuda", torch.bfloat16, enabled=mixed):
+                losses = compute(*batch)
+            outcomes.append([losses, *torch.autograd.grad(losses[0] / 2, list(model.parameters()))])
+        torch.testing.assert_close(*outcomes, atol=1e-3, rtol=2e-2)
+        with torch.no_grad():
+            for parameter, gradient in zip(model.parameters(), outcomes[0][1:], strict=True):
+                parameter -= gradient
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        [],
+        ["trainer.precision=16-mixed", "trainer.gradient_clip_val=1"],
+        [
+            "trainer.precision=32",
+            "data.num_workers=2",
+            "trainer.accumulate_grad_batches=2",
+            "data.batch_size=4",
+        ],
+    ],
+    ids=str,
+)
+def test_a_gpu_run_learns_and_its_checkpoint_scores_the_same_on_a_cpu(quick, demo_root, tmp_path, overrides):
+    main(
+        [
+            "train",
+            *quick,
+            "trainer.accelerator=gpu",
+            "trainer.max_epochs=15",
+            *overrides,
+            f"hydra.run.dir={tmp_path}",
+        ]
+    )
+    main(["test", f"checkpoint={tmp_path}", *quick[:2], "trainer=cpu", f"hydra.run.dir={tmp_path}/cpu"])
+    scores = read_json(tmp_path / "metrics.json")
+    assert scores["ar_auc"] > 0.55
+    assert read_json(tmp_path / "cpu/metrics.json")["ar_auc"] == pytest.approx(scores["ar_auc"], abs=0.01)
+    model, features = tallib.load(tmp_path / "checkpoints/best.ckpt"), demo_root / "features/test_00.npy"
+    on_cpu, on_gpu = (tallib.predict(model.to(device), features) for device in ("cpu", "cuda"))
+    assert on_gpu.scores[:3] == pytest.approx(on_cpu.scores[:3], abs=0.01)
+
+
+def test_ddp_on_all_gpus_learns(quick, tmp_path):
+    run_script(*quick, "trainer=ddp", "trainer.max_epochs=15", "hydra.run.dir=.", cwd=tmp_path)
+    assert read_json(tmp_path / "metrics.json")["ar_auc"] > 0.55

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.plain import segments as plain
+from tallib.ops import soft_nms
+from tests.golden import CASES, vectors
+
+
+@pytest.mark.parametrize("case", CASES["soft_nms"])
+@pytest.mark.parametrize(("name", "sigma", "low"), [("bsn", 0.75, 0.65), ("bmn_mmaction2", 0.4, 0.5)])
+def test_golden(case, name, sigma, low):
+    given_rows, expected = (vectors("soft_nms")[f"{case}.{key}"] for key in ("input", name))
+    picks, scores = soft_nms(given_rows[:, :2], given_rows[:, 2], sigma=sigma, low=low, high=0.9, limit=100)
+    np.testing.assert_allclose(np.c_[given_rows[picks, :2], scores], expected[:100], atol=1e-9, rtol=0)
+
+
+@given(
+    st.integers(0, 2**32), st.integers(0, 900), st.sampled_from([(0, 0), (0.5, 0.9), (0.1, 1)]), st.booleans()
+)
+def test_equals_the_plain_form_on_short_and_long_videos(seed, count, thresholds, long_video):
+    random = np.random.default_rng(seed)
+    starts = random.integers(0, 2000 if long_video else 30, count)
+    bounds, scores = np.c_[starts, starts + random.integers(0, 40, count)], random.random(count)
+    settings = {"sigma": 0.4, "low": thresholds[0], "high": thresholds[1], "limit": 150, "unit": 32}
+    picks, decayed = soft_nms(bounds, scores, **settings)
+    expected_picks, expected = plain.soft_nms(bounds, scores, **settings)
+    assert picks.tolist() == expected_picks
+    np.testing.assert_allclose(decayed, expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("score", [0.0, 0.5])
+def test_ties_keep_the_input_order(score):
+    starts = np.random.default_rng(0).permutation(700) * 2.0
+    picks, scores = soft_nms(np.c_[starts, starts + 1], np.full(700, score), sigma=0.5, limit=1000)
+    assert picks.tolist() == list(range(700))
+    assert (scores == score).all()

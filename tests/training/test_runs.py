@@ -1,0 +1,174 @@
+import inspect
+import shutil
+
+import pytest
+import pytorch_lightning as pl
+import torch
+from omegaconf import OmegaConf
+
+from tallib.cli import main
+from tallib.metrics import score_files
+from tallib.models import BMN
+from tallib.training.hardware import hardware_arguments
+from tests.helpers import ROOT, read_json
+
+
+def train(overrides, folder, *more):
+    main(["train", *overrides, *more, f"hydra.run.dir={folder}"])
+    return read_json(folder / "metrics.json")
+
+
+def weights(folder):
+    return torch.load(folder / "checkpoints/last.ckpt", weights_only=True)["state_dict"]
+
+
+def test_a_run_leaves_its_files_and_can_be_scored_from_them(finished_run, demo_root):
+    scores = read_json(finished_run / "metrics.json")
+    assert (scores["protocol"], scores["num_videos"]) == ("activitynet", 8)
+    for name in ("results.json", "proposals.json"):
+        assert score_files(demo_root / "segments.csv", finished_run / name) == scores
+    assert {"version", "external_data", "results"} <= read_json(finished_run / "results.json").keys()
+    assert OmegaConf.load(finished_run / "config.yaml").model.feature_dim == 32
+    assert "val/ar_auc" in (finished_run / "csv/version_0/metrics.csv").read_text()
+    assert list(finished_run.glob("tensorboard/*/events*"))
+
+
+def test_the_same_seed_repeats_and_an_earlier_run_is_kept(quick, finished_run, tmp_path):
+    assert train(quick, tmp_path) == read_json(finished_run / "metrics.json")
+    assert train(quick, tmp_path, "seed=1") != read_json(finished_run / "metrics.json")
+    torch.testing.assert_close(weights(tmp_path / "earlier-1"), weights(finished_run), atol=0, rtol=0)
+
+
+class Crash(pl.Callback):
+    def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
+        if (trainer.current_epoch, batch_idx) == (1, 3):
+            raise MemoryError
+
+
+@pytest.mark.parametrize(("elsewhere", "workers"), [(False, 0), (True, 1)])
+def test_a_resumed_run_ends_as_an_unbroken_one(quick, finished_run, tmp_path, elsewhere, workers):
+    with pytest.raises(MemoryError):
+        train(quick, tmp_path, f"+callbacks.crash._target_={__name__}.Crash")
+    folder = tmp_path / "again" if elsewhere else tmp_path
+    scores = train(quick, folder, f"resume={tmp_path}", f"data.num_workers={workers}")
+    assert scores == read_json(finished_run / "metrics.json")
+    torch.testing.assert_close(weights(folder), weights(finished_run), atol=0, rtol=0)
+
+
+def test_two_checkpoints_tested_into_one_folder_at_any_batch_size(quick, finished_run, tmp_path):
+    other = train(quick, tmp_path / "other", "trainer.max_epochs=1")
+    for run, expected, size in (
+        (tmp_path / "other", other, 3),
+        (finished_run, read_json(finished_run / "metrics.json"), 1),
+    ):
+        main(
+            [
+                "test",
+                f"checkpoint={run}",
+                *quick[:2],
+                "trainer=cpu",
+                f"data.batch_size={size}",
+                f"hydra.run.dir={tmp_path}",
+            ]
+        )
+        assert read_json(tmp_path / "metrics.json") == expected
+        assert score_files(quick[1].partition("=")[2], tmp_path / "results.json") == expected
+
+
+def test_a_split_of_ours_is_repeated_by_test_and_by_score(quick, demo_root, tmp_path):
+    root = shutil.copytree(demo_root, tmp_path / "data")
+    (root / "videos.csv").write_text((root / "videos.csv").read_text().replace("subset", "unused"))
+    scores = train(quick, tmp_path / "run", f"data.root={root}", "data.split_seed=5", "trainer.max_epochs=1")
+    main(
+        [
+            "test",
+            f"checkpoint={tmp_path}/run",
+            "data=folder",
+            f"data.root={root}",
+            "trainer=cpu",
+            f"hydra.run.dir={tmp_path}",
+        ]
+    )
+    assert 0 < scores["num_videos"] < 15
+    assert read_json(tmp_path / "metrics.json") == score_files(root, tmp_path / "results.json") == scores
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["model.low_iou=0.8"], "low_iou, which may not exceed high_iou"),
+        (["model.rate=1"], "Could not override 'model.rate'"),
+        (["+model.rate=1"], "unexpected keyword argument 'rate'"),
+        (["+trainer.speed=1"], "unexpected keyword argument 'speed'"),
+        (["model=bnm"], "(?s)Could not find 'model/bnm'.*bmn"),
+        (["seed=0,1"], "--multirun"),
+        (["data.root=???"], r"Add data\.root="),
+        (["data.root=absent"], "absent is not a folder"),
+        (["model.feature_dim=8"], "8 channels, but these have 32"),
+        (["data.batch_size=3", "trainer.gpus=2"], "does not divide among 2"),
+        (["trainer.num_nodes=2"], "needs a launcher"),
+        (["trainer.max_epochs=-3"], "max_epochs"),
+        (["resume=absent.ckpt"], "absent.ckpt: No such file"),
+        (["resume={run}", "model.lr=0.5"], "had model.lr=0.001"),
+        (["model.lr=1e30"], "loss is not finite"),
+    ],
+    ids=str,
+)
+def test_a_mistake_is_one_short_message(quick, finished_run, tmp_path, overrides, message):
+    with pytest.raises(SystemExit, match=message) as error:
+        train(quick, tmp_path, *(each.format(run=finished_run) for each in overrides))
+    assert str(error.value).count("\n") < 5
+
+
+@pytest.mark.parametrize(
+    ("available", "settings", "expected"),
+    [
+        (0, {}, ("cpu", 1, "auto", "32-true")),
+        (0, {"gpus": 2, "accelerator": "cpu"}, ("cpu", 2, "ddp", "32-true")),
+        (4, {}, ("gpu", 1, "auto", "bf16-mixed")),
+        (4, {"gpus": 0}, ("cpu", 1, "auto", "32-true")),
+        (4, {"gpus": -1, "precision": 32}, ("gpu", 4, "ddp", 32)),
+        (4, {"gpus": [0, 2]}, ("gpu", [0, 2], "ddp", "bf16-mixed")),
+        (0, {"gpus": 2}, r"finds no GPU\. Add trainer\.accelerator=cpu"),
+        (2, {"gpus": [0, 2]}, "needs 3 GPUs"),
+    ],
+)
+def test_gpus_become_trainer_arguments(monkeypatch, available, settings, expected):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: available)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected):
+            hardware_arguments(settings)
+    else:
+        chosen = hardware_arguments(settings)
+        assert tuple(chosen[key] for key in ("accelerator", "devices", "strategy", "precision")) == expected
+
+
+def test_the_config_repeats_the_constructor():
+    config = OmegaConf.load(ROOT / "conf/model/bmn.yaml")
+    defaults = {name: each.default for name, each in inspect.signature(BMN).parameters.items()}
+    assert set(config) == {"_target_", *defaults}
+    assert all(config[name] in (None, default) for name, default in defaults.items())
+
+
+@pytest.mark.parametrize(
+    ("data", "length", "epochs"), [("activitynet", 100, 9), ("thumos14", 128, 8), ("folder", 100, None)]
+)
+def test_a_recipe_is_picked_up_and_the_command_line_beats_it(capsys, data, length, epochs):
+    main(["train", "model=bmn", f"data={data}", "model.lr=0.5", "--cfg", "job"])
+    config = OmegaConf.create(capsys.readouterr().out)
+    assert (config.model.length, config.trainer.max_epochs, config.model.lr) == (length, epochs, 0.5)
+
+
+@pytest.mark.parametrize(("tasks", "starts_its_own"), [(1, True), (2, False)])
+def test_a_slurm_job_trains_on_all_the_processes_asked_for(monkeypatch, tasks, starts_its_own):
+    monkeypatch.setenv("SLURM_NTASKS", str(tasks))
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", str(tasks))
+    assert ("plugins" in hardware_arguments({"gpus": 2, "accelerator": "cpu"})) == starts_its_own
+
+
+def test_a_launcher_with_other_processes_than_asked_for_is_refused(monkeypatch):
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "test")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(ValueError, match="started 2 processes"):
+        hardware_arguments({"accelerator": "cpu"})
