@@ -11,7 +11,6 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	rm -rf outputs/demo
 	$(BIN)/python train.py model=bmn data=demo hydra.run.dir=outputs/demo
 	$(BIN)/tallib predict outputs/demo/checkpoints/best.ckpt outputs/demo-data/features/test_00.npy
 

@@ -50,6 +50,19 @@ def test_activitynet_as_users_hold_it(tmp_path, files, covered):
     assert videos[1].segments.bounds.tolist() == [[1, 2.5]]
 
 
+def test_the_official_list_may_name_a_few_lost_videos(tmp_path, warnings_logged):
+    entries = {f"video{n}": official(training=A)["database"][A] for n in range(10)}
+    write(
+        tmp_path,
+        {"activity_net.v1-3.min.json": {"database": entries}},
+        [f"features/video{n}.npy" for n in range(9)],
+    )
+    assert len(read_activitynet(tmp_path)) == 9
+    assert "video9" in warnings_logged[0]
+    (tmp_path / "features/video0.npy").unlink()
+    assert len(read_activitynet(tmp_path)) == 10  # too many are missing, so the checks will name them
+
+
 TRAIN, TEST = "video_validation_0000001", "video_test_0000002"
 
 

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from tallib.errors import Faults, InputError
+from tallib.garbage import collection_paused
 
 
 def predict(
@@ -16,9 +17,10 @@ def predict(
     if output:
         check_result_path(output, inputs=[checkpoint, *sources.values()])
 
-    import torch
+    with collection_paused(for_good=True):
+        import torch
 
-    from tallib.inference import load, predict_all
+        from tallib.inference import load, predict_all
 
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda, but torch finds no GPU.")
@@ -38,9 +40,10 @@ def predict(
 
 
 def score(annotations: Path, results: Path, subset: str | None, protocol: str | None, as_json: bool) -> None:
-    from tallib.metrics import score_files
+    with collection_paused(for_good=True):
+        from tallib.metrics import score_files
 
-    scores = score_files(annotations, results, subset=subset, protocol=protocol)
+        scores = score_files(annotations, results, subset=subset, protocol=protocol)
     if as_json:
         print(json.dumps(scores, indent=2))
     else:

@@ -45,7 +45,9 @@ def width_fault(origin: str, rows: int, width: int, expected: int) -> str:
 
 def check_split(train: Sequence[Video], test: Sequence[Video]) -> None:
     if not any(len(video.usable_segments()) for video in train):
-        raise InputError("No training video has a labelled segment. Training needs one, and scoring another.")
+        raise InputError(
+            f"Training needs a video of the subset train with a segment, besides the {len(test)} to score."
+        )
     tested = {video.group for video in test}
     if shared := sorted({video.group for video in train if video.group and video.group in tested}):
         log.warning(f"Scores may be too high: your subsets put the group {some(shared)} on both sides.")

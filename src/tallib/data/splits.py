@@ -1,11 +1,14 @@
 """Which videos train, which choose the epoch, and which are reported."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tallib.errors import InputError, require_integer, require_number
 from tallib.structures import Video
+
+log = logging.getLogger(__name__)
 
 FEWEST_VALIDATION_VIDEOS = 5
 """Choosing an epoch by fewer is noise, and they are worth more in training."""
@@ -50,6 +53,7 @@ class Split:
         # However few the videos are, each side gets a labelled one if there are two.
         limit = max(draws[0], self.test_fraction) if draws[-1] > self.test_fraction else draws[0]
         test = [video for video in videos if self._draw(video) <= limit]
+        log.info(f"The annotations name no test videos, so {len(test)} of {len(videos)} are set apart.")
         return _without(videos, test), test
 
     def _draw(self, video: Video) -> float:

@@ -59,8 +59,10 @@ class DataSummary:
     timing: FeatureTiming
     segment_lengths: Array
     """Seconds."""
-    segment_spans: Array
-    """For each segment, the seconds that its video's features cover."""
+    segment_shares: Array
+    """The same lengths as shares of their videos."""
+    segment_rows: Array
+    """And in feature rows."""
     row_seconds: float
     """The median time from one feature row to the next."""
     sample_rows: Array
@@ -69,6 +71,7 @@ class DataSummary:
     @classmethod
     def of(cls, videos: Sequence[Video], feature_dim: int) -> "DataSummary":
         lengths = [np.diff(video.usable_segments())[:, 0] for video in videos]
+        pairs = list(zip(lengths, videos, strict=True))
         labels = (video.segments.labels for video in videos)
         sampled = videos[:: -(-len(videos) // _SAMPLED_VIDEOS)]
         rows = [
@@ -79,7 +82,8 @@ class DataSummary:
             class_names=sorted({str(name) for names in labels if names is not None for name in names}),
             timing=FeatureTiming.of(videos),
             segment_lengths=np.concatenate(lengths),
-            segment_spans=np.repeat([video.grid.span for video in videos], list(map(len, lengths))),
+            segment_shares=np.concatenate([own / video.grid.span for own, video in pairs]),
+            segment_rows=np.concatenate([own / video.grid.step for own, video in pairs]),
             row_seconds=float(np.median([video.grid.step for video in videos])),
             sample_rows=np.concatenate(rows, dtype=np.float32),
         )

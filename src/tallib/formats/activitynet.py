@@ -1,17 +1,22 @@
 """ActivityNet 1.3, in the files that its users hold."""
 
+import logging
 import re
 from dataclasses import replace
 from pathlib import Path
 
-from tallib.errors import InputError
+from tallib.errors import InputError, some
 from tallib.formats.annotations import file_in, read_annotations
 from tallib.formats.folder import locate, with_features
 from tallib.structures import Video
 
+log = logging.getLogger(__name__)
+
 _ANNOTATION_FILES = ("anet_anno_action.json", "activity_net.v1-3.min.json")
 _MMACTION2_FILES = ("anet_anno_train.json", "anet_anno_val.json")
 _FEATURE_FOLDERS = ("csv_mean_100", "activitynet_feature_cuhk", "features")
+_YOUTUBE_ID = re.compile(r"^(?:.*/)?(?:v_)?([\w-]{11})$")
+_MOST_LOST = 0.1
 _HOW_TO_GET_IT = (
     "From github.com/JJBOY/BMN-Boundary-Matching-Network, put anet_anno_action.json and video_info_new.csv "
     "(in data/activitynet_annotations) and the csv_mean_100/ features that its README links to into {root}, "
@@ -35,8 +40,17 @@ def read_activitynet(
     if not any(video.subset for video in videos):
         raise InputError(f"{paths[0]} gives no subsets. Put video_info_new.csv beside it.")
     labelled = [video for video in videos if video.subset != "test" or len(video.segments)]
-    return [
-        # The official evaluator knows a video by the 11 characters of its YouTube id.
-        replace(video, id=re.sub(r"^(?:.*/)?(?:v_)?([\w-]{11})$", r"\1", video.id), published=True)
-        for video in with_features(labelled, folder)
-    ]
+    matched = with_features(labelled, folder)
+    if not any(video.feature_duration for video in matched):
+        matched = _without_lost_videos(matched, folder)
+    # The official evaluator knows a video by the 11 characters of its YouTube id.
+    return [replace(video, id=_YOUTUBE_ID.sub(r"\1", video.id), published=True) for video in matched]
+
+
+def _without_lost_videos(videos: list[Video], folder: Path) -> list[Video]:
+    """The official list, unlike one made for a set of features, names videos that have left YouTube."""
+    lost = [video.id for video in videos if video.features is None]
+    if not 0 < len(lost) <= _MOST_LOST * len(videos):
+        return videos
+    log.warning(f"Left out, for want of features in {folder}: {some(lost)}.")
+    return [video for video in videos if video.features is not None]

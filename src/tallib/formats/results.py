@@ -1,8 +1,6 @@
 """Result files: ours, ActivityNet's and THUMOS14's."""
 
-import gc
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +15,7 @@ from tallib.formats.labels import SegmentRow, class_spellings, to_segments
 from tallib.formats.segment_tables import read_segment_table
 from tallib.formats.tables import write_table
 from tallib.formats.thumos14_text import read_detections
+from tallib.garbage import collection_paused
 from tallib.structures import Segments
 
 _VERSION = "tallib 1"
@@ -62,7 +61,7 @@ def read_results(path: str | Path) -> ResultFile:
     if path.suffix.lower() != ".json":
         return _grouped(read_segment_table(path, scored=True))
 
-    with _no_garbage_collection():
+    with collection_paused():
         content = read_json(path)
         with expecting(str(path), '{"results": {video: [{"segment": [start, end], "score": score}]}}'):
             version = str(content.get("version"))
@@ -106,15 +105,3 @@ def _grouped(rows: list[SegmentRow]) -> ResultFile:
         by_video.setdefault(row.video, []).append(row)
     spellings = class_spellings(rows)
     return ResultFile({video: to_segments(own, spellings) for video, own in by_video.items()})
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Looking for cycles among a million new lists and dicts takes longer than parsing them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

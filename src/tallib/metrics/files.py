@@ -42,7 +42,12 @@ def score_files(
         raise InputError(f"{annotations} has no segments for the videos to score ({some(truth)}).")
     _report_mismatches(predictions, truth)
     ambiguous = {video.id: video.ambiguous for video in scored}
-    return score_segments(predictions, truth, protocol or file.protocol or "activitynet", ambiguous)
+    scores = score_segments(predictions, truth, protocol or file.protocol or "activitynet", ambiguous)
+    if scores["protocol"] == "thumos14" and "map" in scores and not any(map(len, ambiguous.values())):
+        log.warning(
+            f"{annotations} marks nothing as Ambiguous. THUMOS14's text files give the toolkit's mAP."
+        )
+    return scores
 
 
 def _by_annotated_id(results: dict[str, Segments], index: VideoIndex, origin: str) -> dict[str, Segments]:

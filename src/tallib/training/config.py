@@ -11,6 +11,7 @@ from omegaconf import DictConfig, OmegaConf
 from tallib.data import PreparedData, Split, prepare
 from tallib.data.loading import memory_budget
 from tallib.errors import InputError
+from tallib.garbage import collection_paused
 
 _SPLIT_KEYS = [field.name for field in fields(Split)]
 _LOADER_KEYS = ["batch_size", "augment", "num_workers", "protocol"]
@@ -49,7 +50,8 @@ def read_data(
     """Read, split and check. `split` fills in the split settings that the config leaves at null."""
     reader, arguments = target_and_settings(config.data, "data", [*_SPLIT_KEYS, *_LOADER_KEYS])
     split = replace(split or Split(), **_given(config.data, _SPLIT_KEYS))
-    data = prepare(reader(**arguments), split, test_only=test_only, memory=memory_budget(processes))
+    with collection_paused(for_good=True):
+        data = prepare(reader(**arguments), split, test_only=test_only, memory=memory_budget(processes))
     record(config.data, asdict(split))
     return data
 

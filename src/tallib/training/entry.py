@@ -1,6 +1,5 @@
 """Hands a command line to Hydra."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from tallib.errors import InputError
+from tallib.garbage import collection_paused
 from tallib.training.sweep import run_job
 
 
@@ -34,8 +34,8 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
         folder = Path(job.runtime.output_dir)
         if job.mode == RunMode.MULTIRUN:
             return run_job(command, config, folder)
-        gc.disable()  # until the data is in: start-up makes millions of objects and hardly any garbage
-        from tallib.training import run
+        with collection_paused(for_good=True):
+            from tallib.training import run
 
         (run.train if command == "train" else run.test)(config, folder)
         return None
@@ -52,7 +52,6 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
         raise InputError(_without_internals(str(error))) from error
     finally:
         sys.argv = typed
-        gc.enable()
 
 
 def _without_internals(message: str) -> str:

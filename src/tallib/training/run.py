@@ -1,6 +1,5 @@
 """One run: train and then test, or test alone."""
 
-import gc
 import logging
 import os
 import warnings
@@ -62,7 +61,7 @@ def train(config: DictConfig, folder: Path) -> None:
     log.info(f"Data: {data}")
     log.info(f"Model: {type(model).__name__} on {model.sampling}; {samples:,} samples an epoch")
     log.info(f"Training: {_describe(trainer)}")
-    _finish_start(folder)
+    log.info(f"Output: {folder}")
     try:
         trainer.fit(model, datamodule, ckpt_path=resume, weights_only=True)
     except MisconfigurationException as error:
@@ -86,7 +85,7 @@ def test(config: DictConfig, folder: Path) -> None:
             config, folder / ("test-config.yaml" if (folder / "checkpoints").exists() else "config.yaml")
         )
     log.info(f"Data: {data}")
-    _finish_start(folder)
+    log.info(f"Output: {folder}")
     trainer.test(model, datamodule, verbose=False)
 
 
@@ -118,12 +117,6 @@ def _start(config: DictConfig) -> dict[str, Any]:
     if hardware["accelerator"] != "cpu":
         torch.set_float32_matmul_precision("high")
     return hardware
-
-
-def _finish_start(folder: Path) -> None:
-    log.info(f"Output: {folder}")
-    gc.freeze()  # or the garbage collector would walk the libraries and the data again and again
-    gc.enable()
 
 
 def _is_first_process() -> bool:
