@@ -26,6 +26,7 @@ TABLE = pd.DataFrame(VALUES)
         ("a.csv", lambda path: np.savetxt(path, VALUES)),
         ("a.csv", lambda path: np.savetxt(path, VALUES, delimiter=",", header="f0,f1,f2,f3,f4", comments="")),
         ("a.csv", TABLE.to_csv),
+        ("a.csv", lambda path: TABLE.add_prefix("f").to_csv(path, index_label="Frame")),
         ("a.csv", lambda path: TABLE.to_csv(path, index=False, sep=";", decimal=",")),
     ],
 )

@@ -69,6 +69,11 @@ def test_labels_that_differ_in_case_are_one_class(tmp_path):
     assert {row[3] for row in rows} == {"run"}
 
 
+def test_groups_that_differ_in_case_are_one_group(tmp_path):
+    root = write_folder(tmp_path, "video,start,end\n", "video,group\na,Anna\nb,anna\nc,\n")
+    assert [video.group for video in read_annotations(root)] == ["anna", "anna", None]
+
+
 @given(st.text(',;\t"\n\r a1.:-', max_size=40))
 def test_any_text_is_read_or_refused_cleanly(tmp_path_factory, body):
     root = write_folder(tmp_path_factory.mktemp("table"), f"video,start,end\n{body}")

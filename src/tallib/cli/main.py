@@ -1,6 +1,7 @@
 """Parses the arguments, and turns a user's mistake into a line or two."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ _HYDRA_COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    _log_to_screen()
+    _set_up_screen()
     try:
         if arguments and arguments[0] in _HYDRA_COMMANDS:
             from tallib.training import run_command
@@ -37,7 +38,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(130)
 
 
-def _log_to_screen() -> None:
+def _set_up_screen() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that cannot be shown must not end a run
     log = logging.getLogger("tallib")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -20,6 +20,8 @@ from tallib.structures import Array
 
 FEATURE_SUFFIXES = (".npy", ".npz", ".pt", ".csv")
 _ARRAY_NAMES = ("features", "feats", "feature", "feat")
+_INDEX_COLUMNS = ("", "unnamed: 0", "index", "frame", "time", "timestamp")
+"""A first column of such a name numbers the rows."""
 _CACHE_FORMAT = 1
 
 
@@ -172,7 +174,7 @@ def _parse(path: Path) -> Array:
                     f"{path}, row {number}: a value is missing, extra or not a number."
                 ) from error
         raise
-    return features[:, 1:] if names[:1] == [""] else features  # pandas leaves its index column unnamed
+    return features[:, 1:] if names and names[0].casefold() in _INDEX_COLUMNS else features
 
 
 def _is_header(cells: list[str]) -> bool:

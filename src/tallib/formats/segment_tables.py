@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tallib.errors import Faults
 from tallib.formats.labels import SegmentRow, positive
-from tallib.formats.names import subset_name, video_id
+from tallib.formats.names import label_key, subset_name, video_id
 from tallib.formats.tables import read_table
 from tallib.structures import Video
 
@@ -32,7 +32,7 @@ def read_video_table(path: Path) -> list[Video]:
                         subset=subset_name(subset, row.origin) if subset else None,
                         duration=positive(row.optional_number("duration"), "duration", row.origin),
                         fps=positive(row.optional_number("fps"), "fps", row.origin),
-                        group=row.cells.get("group"),
+                        group=label_key(row.cells.get("group", "")) or None,
                         origin=row.origin,
                     )
                 )
