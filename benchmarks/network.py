@@ -1,4 +1,4 @@
-"""BMN against its plain form, in float32: on one CPU thread, and on a GPU if there is one."""
+"""BMN against its plain form, in float32: on a GPU (with TF32) if there is one, else on one CPU thread."""
 
 from functools import partial
 
@@ -6,6 +6,7 @@ import torch
 
 from benchmarks.plain.bmn import PlainBMN
 from benchmarks.timing import report, seconds
+from tallib.layers import GraphedLoss
 from tallib.models import BMN
 
 # Batch size on the CPU, and the model.
@@ -44,9 +45,14 @@ def _step(model: torch.nn.Module, features: torch.Tensor):
     """Step"""
     optimizer = torch.optim.Adam(model.parameters(), 1e-6, fused=True)
 
+    def summed(features: torch.Tensor) -> torch.Tensor:
+        return sum(output.sum() for output in model(features))[None]
+
+    compute = GraphedLoss(model, summed) if isinstance(model, BMN) and features.is_cuda else summed
+
     def step() -> float:
         optimizer.zero_grad()
-        loss = sum(output.sum() for output in model(features))
+        loss = compute(features)[0]
         loss.backward()
         optimizer.step()
         return loss.item()

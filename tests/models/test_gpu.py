@@ -70,10 +70,10 @@ def test_a_gpu_run_learns_and_its_checkpoint_scores_the_same_on_a_cpu(quick, dem
     main(["test", f"checkpoint={tmp_path}", *quick[:2], "trainer=cpu", f"hydra.run.dir={tmp_path}/cpu"])
     scores = read_json(tmp_path / "metrics.json")
     assert scores["ar_auc"] > 0.55
-    assert read_json(tmp_path / "cpu/metrics.json")["ar_auc"] == pytest.approx(scores["ar_auc"], abs=0.01)
+    assert read_json(tmp_path / "cpu/metrics.json") == pytest.approx(scores, abs=1e-4)
     model, features = tallib.load(tmp_path / "checkpoints/best.ckpt"), demo_root / "features/test_00.npy"
     on_cpu, on_gpu = (tallib.predict(model.to(device), features) for device in ("cpu", "cuda"))
-    assert on_gpu.scores[:3] == pytest.approx(on_cpu.scores[:3], abs=0.01)
+    assert on_gpu.scores[:20] == pytest.approx(on_cpu.scores[:20], abs=1e-5)
 
 
 def test_ddp_on_all_gpus_learns(quick, tmp_path):

@@ -1,6 +1,7 @@
 """checkpoints/last.ckpt and checkpoints/best.ckpt."""
 
 import math
+import time
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,9 @@ from pytorch_lightning.callbacks import Checkpoint
 
 from tallib.errors import InputError, require_choice, some
 from tallib.formats.files import copy_file, replacing
+
+_MOST_TIME_SAVING = 0.05
+"""Where epochs take a blink, some go unsaved: never the best by validation or the final one."""
 
 
 class Checkpoints(Checkpoint):
@@ -23,13 +27,13 @@ class Checkpoints(Checkpoint):
         require_choice("mode", mode, ("max", "min"))
         self.monitor, self._sign = monitor, 1 if mode == "max" else -1
         self.best_score: float | None = None
-        self.best_epoch: int | None = None
+        self._next_save = -math.inf
 
     def state_dict(self) -> dict[str, Any]:
-        return {"best_score": self.best_score, "best_epoch": self.best_epoch}
+        return {"best_score": self.best_score}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.best_score, self.best_epoch = state_dict["best_score"], state_dict["best_epoch"]
+        self.best_score = state_dict["best_score"]
 
     def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
         self.monitor = self.monitor or str(pl_module.monitor)
@@ -47,7 +51,7 @@ class Checkpoints(Checkpoint):
                 not self.best.exists()
             ):  # the earlier best epoch is lost, so its score must not be the one to beat
                 copy_file(resumed, self.best)
-                self.best_score = self.best_epoch = None
+                self.best_score = None
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if trainer.fast_dev_run:  # type: ignore[attr-defined]
@@ -57,7 +61,19 @@ class Checkpoints(Checkpoint):
             score is not None and self._sign * (score - self.best_score) > 0
         )
         if improved:
-            self.best_score, self.best_epoch = score, trainer.current_epoch
+            self.best_score = score
+        ending = (
+            trainer.should_stop
+            or trainer.current_epoch + 1 == trainer.max_epochs
+            or trainer.global_step == trainer.max_steps
+        )
+        due = ending or (improved and score is not None) or time.monotonic() >= self._next_save
+        if trainer.strategy.broadcast(due):
+            started = time.monotonic()
+            self._save(trainer, improved)
+            self._next_save = started + (time.monotonic() - started) / _MOST_TIME_SAVING
+
+    def _save(self, trainer: pl.Trainer, improved: bool) -> None:
         if trainer.is_global_zero:
             with replacing(self.last) as scratch:
                 trainer.save_checkpoint(scratch, weights_only=False)

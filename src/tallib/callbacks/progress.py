@@ -24,9 +24,12 @@ class ProgressBar(TQDMProgressBar):
             self.disable()
 
     def get_metrics(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> dict[str, Any]:
-        return {
+        shown = {
             name: value for name, value in super().get_metrics(trainer, pl_module).items() if name != "v_num"
         }
+        if isinstance(pl_module, TaskModule) and pl_module.latest_losses is not None:
+            shown["loss"] = pl_module.latest_losses[0].item()
+        return shown
 
     def _should_update(self, current: int, total: int) -> bool:
         now = time.monotonic()

@@ -4,6 +4,7 @@ from tallib.layers.balanced_loss import balanced_loss, masked_mean
 from tallib.layers.cuda_graph import GraphedLoss
 from tallib.layers.fast import Conv1d, Conv2d, Linear, broadcast, linear
 from tallib.layers.perturb import perturb
+from tallib.layers.precision import full_precision
 from tallib.layers.sparse import SparseMatrix
 from tallib.layers.standardize import Standardize
 
@@ -16,6 +17,7 @@ __all__ = [
     "Standardize",
     "balanced_loss",
     "broadcast",
+    "full_precision",
     "linear",
     "masked_mean",
     "perturb",

@@ -54,7 +54,9 @@ class GraphedLoss:
             with torch.autocast("cuda", precision, enabled=mixed, cache_enabled=False):
                 losses = torch.func.functional_call(self._call, stand_ins, tuple(inputs))
             with torch.autocast("cuda", enabled=False):
-                return losses.detach(), torch.autograd.grad(losses[0], list(stand_ins.values()))
+                gradients = torch.autograd.grad(losses[0], list(stand_ins.values()))
+            # In the parameters' own strides, or autograd and DDP would copy them again on every step.
+            return losses.detach(), tuple(each.flatten().view(each.shape) for each in gradients)
 
         graph = torch.cuda.CUDAGraph()
         self._stream.wait_stream(torch.cuda.current_stream())

@@ -33,6 +33,7 @@ class TaskModule(pl.LightningModule):
         self.split = Split()
         self.scores: Scores = {}
         """Of the latest validation or test."""
+        self.latest_losses: Tensor | None = None
         self._graphed: GraphedLoss | None = None
         self._loss_sums: Tensor | float = 0.0
         self._steps_summed = 0
@@ -66,12 +67,14 @@ class TaskModule(pl.LightningModule):
     def training_step(self, batch: Any, batch_index: int) -> Tensor:
         compute: Callable[..., Tensor] = self._graphed or self.losses
         losses = compute(*batch.tensors)
-        # Summed here and logged now and then: a call of `log` costs as much as a layer on a GPU.
-        self._loss_sums += losses.detach()
+        # Not through `self.log`, which would wait for the GPU on every step from then on.
+        self.latest_losses = losses.detach()
+        self._loss_sums += self.latest_losses
         self._steps_summed += 1
         interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
-        if interval and (self.trainer.global_step + 1) % interval == 0:
-            self.log("train/step_loss", losses[0], prog_bar=True, batch_size=1)
+        if interval and (self.global_step + 1) % interval == 0:
+            for logger in self.loggers:
+                logger.log_metrics({"train/step_loss": self.latest_losses[0].item()}, self.global_step)
         return losses[0]
 
     def on_train_epoch_start(self) -> None:

@@ -1,6 +1,6 @@
 """The base of the models that find segments: one path from windows to results and scores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import torch
@@ -8,7 +8,9 @@ from torch import Tensor
 
 from tallib.data import DataSummary, PreparedData, Sampling, WindowBatch
 from tallib.errors import InputError
+from tallib.layers import full_precision
 from tallib.metrics import headline, score_segments
+from tallib.models.background import BackgroundList
 from tallib.models.base import TaskModule
 from tallib.models.merging import Suppression, WindowMerger
 from tallib.structures import Array, Segments, Video
@@ -50,15 +52,11 @@ class LocalizationModule(TaskModule):
     def merger(self) -> WindowMerger:
         return WindowMerger(self.suppression, self.sampling.length)
 
-    def localize(self, batch: WindowBatch, merger: WindowMerger) -> list[tuple[Video, Segments]]:
-        """The results of the videos that this batch completes."""
-        # Without mixed precision, so that a checkpoint scores the same wherever it is tested.
-        with torch.autocast(self.device.type, enabled=False):
+    def localize(self, batch: WindowBatch, merger: WindowMerger) -> Iterator[tuple[Video, Segments]]:
+        """The results of the videos that this batch completes. The network runs now, the merging lazily."""
+        with full_precision(self.device):
             candidates = self.candidates(batch.features.to(self.dtype))
-        merged = (merger.add(window, *found) for window, found in zip(batch.windows, candidates, strict=True))
-        return [
-            (w.video, result) for w, result in zip(batch.windows, merged, strict=True) if result is not None
-        ]
+        return merger.merge(batch.windows, candidates)
 
     def check_fits(self, data: PreparedData) -> None:
         if data.feature_dim != self.feature_dim:
@@ -68,10 +66,11 @@ class LocalizationModule(TaskModule):
 
     def _start_evaluation(self) -> None:
         self._merger = self.merger()
-        self._finished: list[tuple[Video, Segments]] = []
+        self._merging = BackgroundList[tuple[Video, Segments]]()
 
     def _evaluate(self, batch: WindowBatch, batch_index: int) -> None:
-        self._finished += self.localize(batch, self._merger)
+        # Soft-NMS of this batch runs beside the network's pass over the next.
+        self._merging.extend(self.localize(batch, self._merger))
 
     on_validation_epoch_start = on_test_epoch_start = on_predict_epoch_start = _start_evaluation
     validation_step = test_step = _evaluate
@@ -86,10 +85,11 @@ class LocalizationModule(TaskModule):
         self._score("test")
 
     def _score(self, stage: str) -> None:
-        parts = [self._finished]
+        own = self._merging.result()
+        parts = [own]
         if self.trainer.world_size > 1:
             parts *= self.trainer.world_size
-            torch.distributed.all_gather_object(parts, self._finished)
+            torch.distributed.all_gather_object(parts, own)
         # By id, so that a repeated video counts once and the order is the same for any process count.
         finished = sorted({video.id: (video, result) for part in parts for video, result in part}.items())
         self.results = {name: result for name, (_, result) in finished}

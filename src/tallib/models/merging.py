@@ -1,6 +1,7 @@
 """From the candidates of single windows to one result a video."""
 
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from tallib.data import Window
 from tallib.errors import require_integer, require_number, require_positive
 from tallib.ops import soft_nms
-from tallib.structures import Array, Segments
+from tallib.structures import Array, Segments, Video
 
 _CANDIDATES_PER_PROPOSAL = 20
 """What each window of a long video keeps until the last one is in, which bounds the memory."""
@@ -38,16 +39,20 @@ class WindowMerger:
         self.suppression, self.length = suppression, length
         self._pending: list[tuple[Array, Array]] = []
 
-    def add(self, window: Window, bounds: Array, scores: Array) -> Segments | None:
-        """Take a window's candidates, in its own steps. The last window gives the video's result."""
-        if window.steps.size != self.length:
-            bounds, scores = self._owned(window, bounds + window.first, scores)
-        self._pending.append((bounds, scores))
-        if not window.is_last:
-            return None
-        bounds, scores = (np.concatenate(parts) for parts in zip(*self._pending, strict=True))
-        self._pending = []
+    def merge(
+        self, windows: Sequence[Window], candidates: Iterable[tuple[Array, Array]]
+    ) -> Iterator[tuple[Video, Segments]]:
+        """Take each window's candidates, in its own steps. A video's last window gives its result."""
+        for window, (bounds, scores) in zip(windows, candidates, strict=True):
+            if window.steps.size != self.length:
+                bounds, scores = self._owned(window, bounds + window.first, scores)
+            self._pending.append((bounds, scores))
+            if window.is_last:
+                bounds, scores = (np.concatenate(parts) for parts in zip(*self._pending, strict=True))
+                self._pending = []
+                yield window.video, self._suppress(window, bounds, scores)
 
+    def _suppress(self, window: Window, bounds: Array, scores: Array) -> Segments:
         settings = self.suppression
         limit = math.ceil(settings.num_proposals * max(1, window.steps.size / self.length))
         picks, scores = soft_nms(

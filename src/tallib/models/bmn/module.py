@@ -146,13 +146,11 @@ class BMN(LocalizationModule):
         return bmn_candidates(self(features), self.geometry, **options)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        base = set(self.network.base.parameters())
-        groups: list[dict[str, Any]] = [
-            {"params": [each for each in self.parameters() if (each in base) == in_base]}
-            for in_base in (False, True)
-        ]
-        if self.hparams["base_weight_decay"] is not None:
-            groups[1]["weight_decay"] = self.hparams["base_weight_decay"]
+        groups: list[dict[str, Any]] = [{"params": list(self.parameters())}]
+        if (decay := self.hparams["base_weight_decay"]) is not None:
+            base = dict.fromkeys(self.network.base.parameters())
+            others = [parameter for parameter in self.parameters() if parameter not in base]
+            groups = [{"params": others}, {"params": list(base), "weight_decay": decay}]
         # Lightning cannot clip gradients that a fused optimiser unscales by itself.
         fused = self.trainer.precision != "16-mixed"
         optimizer = torch.optim.Adam(
