@@ -52,6 +52,7 @@ def test_a_sweep_over_one_and_two_processes(quick, finished_run, demo_root, tmp_
         statistics.stdev(scores),
     )
     assert "±" in done.stdout
+    assert "Warning" not in done.stderr and "deprecated" not in done.stderr
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
@@ -132,3 +133,14 @@ def test_thumos14_by_its_recipe(public, tmp_path):
     scores = read_json(tmp_path / "run/metrics.json")
     assert (scores["protocol"], scores["num_videos"], scores["num_segments"]) == ("thumos14", 212, 3358)
     assert scores["ar_1000"] > 0.5
+
+
+def test_a_sweep_of_tests_averages_over_split_folders(checkpoint, demo_root, tmp_path):
+    for name in ("split_1", "split_2"):
+        (tmp_path / name).symlink_to(demo_root)
+    roots = f"data.root={tmp_path}/split_1,{tmp_path}/split_2"
+    main(
+        ["test", "-m", f"checkpoint={checkpoint}", "data=folder", roots, f"hydra.sweep.dir={tmp_path}/sweep"]
+    )
+    [summary] = rows(tmp_path / "sweep/summary.csv")
+    assert (summary["jobs"], summary["ar_100_std"]) == ("2", "0.0")

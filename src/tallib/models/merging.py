@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallib.data import Window
-from tallib.errors import require_integer, require_number, require_positive
+from tallib.errors import InputError, require_integer, require_number, require_positive
 from tallib.ops import soft_nms
 from tallib.structures import Array, Segments, Video
 
@@ -53,6 +53,11 @@ class WindowMerger:
                 yield window.video, self._suppress(window, bounds, scores)
 
     def _suppress(self, window: Window, bounds: Array, scores: Array) -> Segments:
+        if not np.isfinite(scores).all():
+            raise InputError(
+                f"The scores of {window.video.id!r} are not finite. Either training diverged (try a lower "
+                "model.lr), or these features are far larger than the training ones."
+            )
         settings = self.suppression
         limit = math.ceil(settings.num_proposals * max(1, window.steps.size / self.length))
         picks, scores = soft_nms(

@@ -1,5 +1,6 @@
 """The model and the Trainer that a config describes."""
 
+import inspect
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from lightning_fabric.utilities.exceptions import MisconfigurationException
 from omegaconf import DictConfig
 from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.strategies import DDPStrategy
+from torch.nn.parallel import DistributedDataParallel
 
 from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData
@@ -50,8 +52,10 @@ def build_trainer(config: DictConfig, hardware: dict[str, Any], folder: Path) ->
         if not arguments.setdefault(switch, any(isinstance(each, kind) for each in callbacks)):
             callbacks = [each for each in callbacks if not isinstance(each, kind)]
     if arguments["strategy"] == "ddp":
-        # Our buffers never change, and a broadcast would stall processes that test unequal shares.
-        arguments["strategy"] = DDPStrategy(broadcast_buffers=False, gradient_as_bucket_view=True)
+        # Our buffers never change, so no step needs to broadcast them.
+        renamed = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
+        no_broadcast: dict[str, Any] = {"forward_sync_buffers" if renamed else "broadcast_buffers": False}
+        arguments["strategy"] = DDPStrategy(gradient_as_bucket_view=True, **no_broadcast)
     try:
         return pl.Trainer(callbacks=callbacks, logger=loggers or False, **arguments)
     except (MisconfigurationException, TypeError, ValueError) as error:

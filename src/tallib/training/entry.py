@@ -16,6 +16,8 @@ from tallib.errors import InputError
 from tallib.garbage import collection_paused
 from tallib.training.sweep import run_job
 
+_MISTAKES = (InputError, HydraException, OmegaConfBaseException)
+
 
 def config_folder() -> Path:
     """conf/ inside the installed package, or at the top of a checkout."""
@@ -26,6 +28,7 @@ def config_folder() -> Path:
 def run_command(command: str, arguments: Sequence[str]) -> None:
     """Run "train" or "test" with Hydra's arguments."""
     typed = sys.argv
+    mistakes: list[Exception] = []
 
     def task(config: DictConfig) -> float | None:
         # Lightning starts further processes by repeating the command line, subcommand and all.
@@ -36,8 +39,10 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
             return run_job(command, config, folder)
         with collection_paused(for_good=True):
             from tallib.training import run
-
-        (run.train if command == "train" else run.test)(config, folder)
+        try:
+            (run.train if command == "train" else run.test)(config, folder)
+        except _MISTAKES as error:
+            mistakes.append(error)  # past Hydra, which would print the whole command line first
         return None
 
     sys.argv = [typed[0], *arguments]
@@ -45,13 +50,13 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
         hydra.main(str(config_folder()), command, version_base="1.3")(task)()
-    except (HydraException, OmegaConfBaseException) as error:
-        cause = error.__cause__ if isinstance(error, InstantiationException) else None
-        if isinstance(cause, InputError):
-            raise cause from None
-        raise InputError(_without_internals(str(error))) from error
+    except _MISTAKES as error:
+        mistakes.append(error)
     finally:
         sys.argv = typed
+    for mistake in mistakes:
+        cause = mistake.__cause__ if isinstance(mistake, InstantiationException) else mistake
+        raise cause if isinstance(cause, InputError) else InputError(_without_internals(str(mistake)))
 
 
 def _without_internals(message: str) -> str:

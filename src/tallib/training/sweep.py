@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -20,8 +21,8 @@ from tallib.metrics.display import print_table
 from tallib.training.run_folder import VALIDATION_FILE, save_config
 
 _JOB_FILE = ".hydra/job.json"
-_REPEATS = ("seed", "data.split", "data.split_seed")
-"""Jobs that differ only in these are repeats of one experiment."""
+_REPEAT = re.compile(r"(seed|data\.split|data\.split_seed)=.*|data\.root=.*(split|fold)[-_]?\d+\W*")
+"""Jobs that differ only in such overrides are repeats of one experiment."""
 _SHOWN = ("ar_10", "ar_100", "ar_auc", "map_50", "map")
 
 
@@ -105,7 +106,9 @@ def _summarise(jobs: list[_Job], folder: Path) -> None:
         ),
     )
 
-    compared = [key for key in varied if key not in _REPEATS]
+    compared = [
+        key for key in varied if not all(_REPEAT.fullmatch(f"{key}={job.settings.get(key)}") for job in jobs)
+    ]
     groups: dict[tuple[str, ...], list[_Job]] = {}
     for job in jobs:
         groups.setdefault(tuple(job.settings.get(key, "") for key in compared), []).append(job)
