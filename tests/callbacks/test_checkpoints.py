@@ -36,7 +36,7 @@ def test_scores_that_rise_and_fall_leave_the_best_epoch_also_after_resuming_else
     assert saved_epochs(tmp_path / "done", scores[:3], last) == {"best.ckpt": 1, "last.ckpt": 2}
     assert saved_epochs(tmp_path / "worse", scores[:4], last) == {"best.ckpt": 1, "last.ckpt": 3}
     assert saved_epochs(tmp_path / "better", scores, last) == {"best.ckpt": 4, "last.ckpt": 4}
-    (tmp_path / "checkpoints/best.ckpt").unlink()
+    (tmp_path / "better/checkpoints/best.ckpt").replace(tmp_path / "checkpoints/best.ckpt")  # another run's
     assert saved_epochs(tmp_path / "lost", scores[:4], last) == {"best.ckpt": 3, "last.ckpt": 3}
 
 

@@ -9,7 +9,7 @@ import pytorch_lightning as pl
 from pytorch_lightning.callbacks import Checkpoint
 
 from tallib.errors import InputError, require_choice, some
-from tallib.formats.files import copy_file, replacing
+from tallib.formats.files import copy_file, read_torch, replacing
 
 _MOST_TIME_SAVING = 0.05
 """Where epochs take a blink, some go unsaved: never the best by validation or the final one."""
@@ -41,17 +41,20 @@ class Checkpoints(Checkpoint):
         self.best, self.last = self.folder / "best.ckpt", self.folder / "last.ckpt"
 
     def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        if trainer.ckpt_path and trainer.is_global_zero:
-            resumed = Path(trainer.ckpt_path)
-            earlier_best = resumed.with_name("best.ckpt")
-            for source, target in ((resumed, self.last), (earlier_best, self.best)):
-                if source.exists() and not target.exists():
-                    copy_file(source, target)
-            if (
-                not self.best.exists()
-            ):  # the earlier best epoch is lost, so its score must not be the one to beat
-                copy_file(resumed, self.best)
-                self.best_score = None
+        if not (trainer.ckpt_path and trainer.is_global_zero) or self.best.exists():
+            return
+        resumed = Path(trainer.ckpt_path)
+        earlier_best = resumed.with_name("best.ckpt")
+        if not self._is_our_best(earlier_best):
+            # That epoch is lost, so its score must not be the one to beat.
+            earlier_best, self.best_score = resumed, None
+        copy_file(resumed, self.last)
+        copy_file(earlier_best, self.best)
+
+    def _is_our_best(self, path: Path) -> bool:
+        if self.best_score is None or not path.exists():
+            return False
+        return read_torch(path).get("callbacks", {}).get(self.state_key) == self.state_dict()
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if trainer.fast_dev_run:  # type: ignore[attr-defined]

@@ -73,6 +73,10 @@ def _segment_faults(video: Video) -> list[tuple[str, bool]]:
     """Messages, each with whether it stops the run."""
     segments, duration = video.segments, video.end
     slack = _SLACK_SECONDS + _SLACK_SHARE * duration
+    whole = np.array_equal(segments.bounds, segments.bounds.round())
+    fix = (
+        "These look like frames; give seconds" if whole else "Give seconds, not frames, or mend the duration"
+    )
     found = []
     for index, (start, end) in enumerate(segments.bounds.tolist()):
         if end < start:
@@ -80,12 +84,6 @@ def _segment_faults(video: Video) -> list[tuple[str, bool]]:
         elif start < -slack:
             problem, fatal = "starts before 0. Count seconds from the first frame", True
         elif end > duration + slack or (start >= duration and end > start):
-            whole = np.array_equal(segments.bounds, segments.bounds.round())
-            fix = (
-                "These look like frames; give seconds"
-                if whole
-                else "Give seconds, not frames, and check the duration"
-            )
             problem, fatal = f"lies past the end of {video.id!r} ({duration:g} s). {fix}", True
         elif end == start:
             problem, fatal = "has no length, so it cannot be learned or found", False

@@ -76,7 +76,9 @@ class SegmentDataModule(pl.LightningDataModule):
         assert self.train_windows is not None, "The data was prepared for testing only."
         rank, processes = self._place()
         self.check_batch_size(processes)
-        batches = ShuffledBatches(len(self.train_windows), self.batch_size, self.seed, rank, processes)
+        # Processes that nobody seeded must still share out one order.
+        seed = self.trainer.strategy.broadcast(self.seed) if self.trainer else self.seed
+        batches = ShuffledBatches(len(self.train_windows), self.batch_size, seed, rank, processes)
         # On resuming, loading starts before Lightning tells the sampler the epoch.
         batches.set_epoch(self._resumed_epoch)
         return self._loader(self.train_windows, batches, self.data.train)

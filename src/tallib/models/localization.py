@@ -17,7 +17,7 @@ from tallib.structures import Array, Segments, Video
 
 
 class LocalizationModule(TaskModule):
-    """A subclass supplies `settings_for`, `losses`, `candidates` and `configure_optimizers`."""
+    """A subclass supplies `settings_for`, `epochs_for`, `losses`, `candidates` and `configure_optimizers`."""
 
     monitor = "val/ar_auc"
 
