@@ -6,10 +6,9 @@ import pytorch_lightning as pl
 
 from tallib.formats import write_results
 from tallib.formats.files import copy_file, write_json
+from tallib.formats.results import RESULT_FILES
 from tallib.metrics.display import print_scores
 from tallib.models import LocalizationModule, TaskModule
-
-RESULT_FILES = ("metrics.json", "results.json", "proposals.json")
 
 
 class ResultFiles(pl.Callback):

@@ -81,7 +81,7 @@ class SegmentDataModule(pl.LightningDataModule):
         batches = ShuffledBatches(len(self.train_windows), self.batch_size, seed, rank, processes)
         # On resuming, loading starts before Lightning tells the sampler the epoch.
         batches.set_epoch(self._resumed_epoch)
-        return self._loader(self.train_windows, batches, self.data.train)
+        return self._loader(self.train_windows, batches)
 
     def val_dataloader(self) -> DataLoader[WindowBatch]:
         return self._evaluation_loader(self.data.val)
@@ -97,18 +97,16 @@ class SegmentDataModule(pl.LightningDataModule):
         rank, processes = self._place()
         own = sorted(videos, key=lambda video: -video.num_rows)[rank::processes] or videos[:1]
         windows = EvaluationWindows(own, self.sampling)
-        return self._loader(windows, FixedBatches(windows.batches(-(-self.batch_size // processes))), own)
+        return self._loader(windows, FixedBatches(windows.batches(-(-self.batch_size // processes))))
 
     def _place(self) -> tuple[int, int]:
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
 
-    def _loader(
-        self, windows: Windows, batches: Sampler[Any], videos: Sequence[Video]
-    ) -> DataLoader[WindowBatch]:
+    def _loader(self, windows: Windows, batches: Sampler[Any]) -> DataLoader[WindowBatch]:
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         workers = self.num_workers
         if workers is None:
-            on_disk = any(isinstance(video.features, Path) for video in videos)
+            on_disk = any(isinstance(video.features, Path) for video in windows.videos)
             spare = suggested_max_num_workers(self.trainer.num_devices if self.trainer else 1)
             workers = min(_MOST_WORKERS, spare) if on_gpu and on_disk else 0
         windows.pinned = on_gpu and not workers

@@ -18,6 +18,9 @@ from tallib.formats.thumos14_text import read_detections
 from tallib.garbage import collection_paused
 from tallib.structures import Segments
 
+METRICS_FILE = "metrics.json"
+RESULT_FILES = (METRICS_FILE, "results.json", "proposals.json")
+"""What a test leaves in its directory."""
 _VERSION = "tallib 1"
 
 

@@ -93,8 +93,11 @@ def _restore_best_epoch(trainer: pl.Trainer, model: LocalizationModule, folder: 
     keeper = next((each for each in trainer.checkpoint_callbacks if isinstance(each, Checkpoints)), None)
     if keeper is None:
         return
-    # Other nodes may not see the first one's disk.
-    own = read_checkpoint(keeper.best) if trainer.is_global_zero and keeper.best.exists() else None
+    # Other nodes may not see the first one's disk. They need the weights, not the optimiser's state.
+    own = None
+    if trainer.is_global_zero and keeper.best.exists():
+        saved = read_checkpoint(keeper.best)
+        own = {key: saved[key] for key in ("state_dict", "epoch")}
     if best := trainer.strategy.broadcast(own):
         model.load_state_dict(best["state_dict"])
         chosen = "the last" if keeper.best_score is None else f"the best by {keeper.monitor}"

@@ -8,20 +8,12 @@ from omegaconf import DictConfig, OmegaConf
 
 from tallib.errors import InputError
 from tallib.formats.files import replacing
+from tallib.formats.results import RESULT_FILES
 
 log = logging.getLogger(__name__)
 
 VALIDATION_FILE = "validation.json"
-_RUN_FILES = (
-    "checkpoints",
-    "csv",
-    "tensorboard",
-    "config.yaml",
-    "metrics.json",
-    "results.json",
-    "proposals.json",
-    VALIDATION_FILE,
-)
+_RUN_FILES = ("checkpoints", "csv", "tensorboard", "config.yaml", VALIDATION_FILE, *RESULT_FILES)
 
 
 def set_aside_earlier_run(folder: Path) -> None:

@@ -15,6 +15,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from tallib.formats.files import read_json, write_json
+from tallib.formats.results import METRICS_FILE
 from tallib.formats.tables import write_table
 from tallib.metrics import headline
 from tallib.metrics.display import print_table
@@ -47,7 +48,7 @@ def run_job(command: str, config: DictConfig, folder: Path) -> float:
     succeeded = subprocess.call([sys.executable, "-m", "tallib", command, *arguments], env=environment) == 0
 
     scores: dict[str, Any] = {}
-    for name in (VALIDATION_FILE, "metrics.json"):
+    for name in (VALIDATION_FILE, METRICS_FILE):
         if succeeded and (folder / name).exists():
             scores |= read_json(folder / name)
     if os.environ.get("SLURM_PROCID", "0") == "0":
