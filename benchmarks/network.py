@@ -5,7 +5,7 @@ from functools import partial
 import torch
 
 from benchmarks.plain.bmn import PlainBMN
-from benchmarks.timing import report, seconds
+from benchmarks.timing import one_thread, report, seconds
 from tallib.layers import GraphedLoss
 from tallib.models import BMN
 
@@ -17,9 +17,8 @@ CASES = {
 }
 
 
+@one_thread()
 def run() -> None:
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
     torch.set_float32_matmul_precision("high" if torch.cuda.is_available() else "highest")
     for name, (batch_size, settings) in CASES.items():
         build, build_plain = partial(BMN, **settings), partial(PlainBMN, **settings)
@@ -33,7 +32,6 @@ def run() -> None:
                 for model, counts in zip(models, [(21, 3), (3, 1)], strict=True)
             ]
             report(f"{work.__doc__}, {name}, batch {batch_size}, {device}", *times)
-    torch.set_num_threads(threads)
 
 
 def _forward(model: torch.nn.Module, features: torch.Tensor):

@@ -4,7 +4,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 def seconds(work: Callable[[], object], repeats: int = 7, warm_ups: int = 1) -> float:
@@ -15,6 +16,18 @@ def seconds(work: Callable[[], object], repeats: int = 7, warm_ups: int = 1) -> 
         work()
         times.append(time.perf_counter() - started)
     return statistics.median(times[warm_ups:])
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def tallib(*arguments: object, quiet: bool = True) -> None:

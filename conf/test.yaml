@@ -6,5 +6,5 @@ defaults:
   - trainer: default
   - callbacks: test
 
-checkpoint: ???  # a checkpoint, or a run's directory
+checkpoint: ???  # a checkpoint, ours or the authors', or a run's directory
 model: {}  # replaces saved settings: +model.nms_sigma=0.5

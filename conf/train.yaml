@@ -12,3 +12,4 @@ defaults:
 
 seed: 0
 resume: null  # a run's directory or its last.ckpt
+weights: null  # start from a checkpoint, ours or the authors'; the classes may differ

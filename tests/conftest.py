@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from tallib.cli import main
 from tallib.data import read_demo
-from tests.helpers import TINY_OVERRIDES
+from tests.helpers import TINY_BSN, TINY_OVERRIDES
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -44,6 +44,12 @@ def demo_root(tmp_path_factory):
 def quick(demo_root):
     """Overrides for a run of a few seconds."""
     return ["data=folder", f"data.root={demo_root}", *TINY_OVERRIDES, "trainer=cpu", "trainer.max_epochs=3"]
+
+
+@pytest.fixture(scope="session")
+def quick_bsn(quick):
+    sizes = [f"model.{name}={value}" for name, value in TINY_BSN.items()]
+    return ["model=bsn", *quick[:2], *sizes, "trainer=cpu", "trainer.max_epochs=4", "model.tem_epochs=2"]
 
 
 @pytest.fixture(scope="session")

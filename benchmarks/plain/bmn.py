@@ -7,18 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_OUR_NAMES = {
-    "x_1d_b": "base",
-    "x_1d_s": "start_head",
-    "x_1d_e": "end_head",
-    "x_1d_p": "proposal",
-    "x_3d_p.0": "matching",
-    "x_2d_p.0": "reduce",
-    "x_2d_p.2": "map_head.0",
-    "x_2d_p.4": "map_head.2",
-    "x_2d_p.6": "map_head.4",
-}
-
 
 def sampling_mask(length: int, rows: int, bins: int, per_bin: int, layout: str, legacy: bool) -> Tensor:
     mask = np.zeros((length, bins, rows, length), np.float32)
@@ -85,14 +73,3 @@ class PlainBMN(nn.Module):
             self.x_1d_s(base).squeeze(1).sigmoid(),
             self.x_1d_e(base).squeeze(1).sigmoid(),
         )
-
-
-def as_fused(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Weights or gradients of a `PlainBMN` under the names and shapes of `BMN.network`."""
-    fused = {}
-    for name, tensor in tensors.items():
-        prefix = next(prefix for prefix in _OUR_NAMES if name.startswith(prefix))
-        fused[_OUR_NAMES[prefix] + name.removeprefix(prefix)] = tensor
-    fused["matching.weight"] = fused["matching.weight"][..., 0, 0].permute(2, 0, 1)
-    fused["reduce.weight"] = fused["reduce.weight"][..., 0, 0]
-    return fused

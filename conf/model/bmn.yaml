@@ -37,3 +37,8 @@ nms_sigma: 0.4
 nms_low: 0.5
 nms_high: 0.9
 num_proposals: 100  # for each window's length of video
+
+# Labels
+classify: true  # train a classifier along if the data has classes
+top_classes: 2  # how many classes a proposal is given
+label_nms_sigma: 0.3  # of the second Soft-NMS, within each class

@@ -38,7 +38,9 @@ def test_bad_labels_stop_the_run_with_their_row(tmp_path, rows, message):
 
 
 def test_rounding_passes_and_a_public_datasets_flaws_only_warn(tmp_path, warnings_logged):
-    assert prepare(read_folder(folder(tmp_path, "b,9,10.4"))).train[1].usable_segments().tolist() == [[9, 10]]
+    assert prepare(read_folder(folder(tmp_path, "b,9,10.4"))).train[1].usable_segments().bounds.tolist() == [
+        [9, 10]
+    ]
     assert not warnings_logged
     published = [replace(video, published=True) for video in read_folder(folder(tmp_path, "b,30,90"))]
     assert len(prepare(published).train[1].usable_segments()) == 0

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.sparse import random_array
 
-from tallib.layers import SparseMatrix, Standardize, balanced_loss, linear, perturb
+from tallib.layers import SparseMatrix, Standardize, balanced_loss, likely_boundaries, linear, perturb
 
 
 def test_sparse_product_equals_the_dense_one_in_values_and_gradients():
@@ -43,3 +43,8 @@ def test_perturbation_grows_with_its_strength_and_follows_the_features_scale():
         torch.manual_seed(0)
         errors.append((perturb(features * scale, strength) / scale - features).std().item())
     assert 0 == errors[0] < errors[1] < errors[2] == pytest.approx(errors[3], rel=1e-4)
+
+
+def test_likely_boundaries_are_ends_strict_peaks_and_high_values():
+    curve = torch.tensor([0, 0.2, 0.1, 0.3, 0.3, 0.1, 0.6, 1.0, 0.5, 0])
+    assert np.flatnonzero(likely_boundaries(curve)).tolist() == [0, 1, 6, 7, 9]

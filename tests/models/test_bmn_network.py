@@ -1,15 +1,14 @@
-import math
-
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.plain.bmn import PlainBMN, as_fused
+from benchmarks.plain.bmn import PlainBMN
 from tallib import InputError
 from tallib.models import BMN
-from tests.golden import CASES, LAYOUTS, vectors
+from tallib.models.bmn.weights import as_fused
+from tests.golden import CASES, LAYOUTS, bmn_weights, seeded_features, vectors
 
 
 def golden_settings(case):
@@ -17,38 +16,19 @@ def golden_settings(case):
     return {**sizes, "layout": LAYOUTS[case["variant"]], "legacy_sampling": True}
 
 
-def golden_weights(case):
-    shapes = dict(CASES["bmn_forward"]["jjboy_big"]["state_dict"])
-    del shapes["sample_mask"]
-    shapes |= {"x_1d_b.0.weight": [256, case["C"] // 4, 3], "x_3d_p.0.weight": [512, 256, case["N"], 1, 1]}
-    random, weights = np.random.default_rng(case["weight_seed"]), {}
-    for name, shape in sorted(shapes.items()):
-        layer, _, kind = name.rpartition(".")
-        scale = math.sqrt(2 / math.prod(shape[1:])) if kind == "weight" else 0.1
-        weights[name] = torch.tensor(
-            random.standard_normal(shape) * scale * case["gain"].get(layer, 1)
-        ).float()
-    assert sum(each.double().abs().sum() for each in weights.values()) == pytest.approx(
-        case["weight_abs_sum"]
-    )
-    return weights
-
-
 @pytest.mark.parametrize(("name", "case"), CASES["bmn_forward"].items(), ids=CASES["bmn_forward"])
 def test_golden_network(name, case):
     model = BMN(feature_dim=case["C"], **golden_settings(case))
-    model.network.load_state_dict(as_fused(golden_weights(case)))
-    random = np.random.default_rng(case["input_seed"])
-    features = (
-        torch.tensor(random.standard_normal((case["B"], case["C"], case["T"]))).float().requires_grad_()
-    )
-    output, golden = model(features.transpose(1, 2)), vectors("bmn_forward")
+    model.network.load_state_dict(as_fused(bmn_weights(case)))
+    features = seeded_features(case).requires_grad_()
+    output, golden = model(features), vectors("bmn_forward")
     for key, values in zip(("conf", "start", "end"), output, strict=True):
         np.testing.assert_allclose(values.detach(), golden[f"{name}.{key}"], atol=1e-5, rtol=0)
     if name.endswith("tiny"):
         (output.confidence.square().sum() + output.start.sum() + output.end.sum()).backward()
-        for key, tensor in {"grad_x": features, "grad_x_1d_p_bias": model.network.proposal[0].bias}.items():
-            np.testing.assert_allclose(tensor.grad, golden[f"{name}.{key}"], atol=1e-4, rtol=0)
+        gradients = {"grad_x": features.grad.mT, "grad_x_1d_p_bias": model.network.proposal[0].bias.grad}
+        for key, gradient in gradients.items():
+            np.testing.assert_allclose(gradient, golden[f"{name}.{key}"], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(("name", "case"), CASES["bm_mask"].items(), ids=CASES["bm_mask"])

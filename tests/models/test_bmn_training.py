@@ -2,17 +2,16 @@ import numpy as np
 import pytest
 import torch
 
-from tallib.data import SegmentDataModule, prepare
+from tallib.data import prepare
 from tallib.formats import read_folder
 from tallib.models import BMN
 from tallib.models.bmn import BMNOutput
 from tallib.models.bmn.decoding import bmn_candidates
 from tallib.models.bmn.geometry import MapGeometry
-from tallib.models.bmn.loss import BMNLoss
 from tallib.models.bmn.targets import BMNTargets, bmn_targets
 from tallib.ops import iou, soft_nms
 from tests.golden import CASES, LAYOUTS, vectors
-from tests.helpers import TINY, marked_video, quiet_trainer
+from tests.helpers import TINY, fitted, marked_video
 
 
 @pytest.mark.parametrize("video", CASES["labels"]["videos"])
@@ -41,7 +40,7 @@ def golden_losses(case):
     targets = BMNTargets(given["gt_iou"], given["gt_start"], given["gt_end"])
     draws = torch.where(targets.iou > 0.3, given["u_mid"], given["u_low"])
     output = BMNOutput(given["conf"], given["start"], given["end"])
-    losses = BMNLoss()(output, targets, torch.ones(20, 20).triu().bool(), draws)
+    losses = BMN(**TINY).loss(output, targets, torch.ones(20, 20).triu().bool(), draws)
     return dict(zip(("total", "tem", "reg", "cls"), losses.tolist(), strict=True)), output, targets
 
 
@@ -95,15 +94,6 @@ def test_loss_and_gradients_are_finite_for_one_sample_with_any_labels(bounds):
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
-def fitted(data, epochs, **settings):
-    torch.manual_seed(0)
-    model = BMN.for_data(data.summary, **settings)
-    datamodule, trainer = SegmentDataModule(data, model.sampling), quiet_trainer(max_epochs=epochs)
-    trainer.fit(model, datamodule)
-    trainer.test(model, datamodule, verbose=False)
-    return model
-
-
 def test_short_actions_in_a_long_video_are_each_found_once():
     random = np.random.default_rng(0)
     videos = [marked_video("background", 40, [], "train")]
@@ -113,7 +103,7 @@ def test_short_actions_in_a_long_video_are_each_found_once():
     # Windows of 8 s start every 4 s, so these lie at the start, across an edge, on a border and at the end.
     truth = np.array([(0, 2), (399, 401), (601, 603), (803.5, 805.5), (1198, 1200)])
     data = prepare([*videos, marked_video("long", 1200, truth, "test")])
-    model = fitted(data, 6, **TINY, lr=5e-3)
+    model = fitted(BMN, data, 6, **TINY, lr=5e-3)
     assert model.sampling.step == 0.25
     result = model.results["long"]
     assert (iou(truth[:, None], result[:5].bounds) > 0.75).sum(axis=1).tolist() == [1] * 5
@@ -124,6 +114,6 @@ def test_short_actions_in_a_long_video_are_each_found_once():
 def test_it_learns_from_real_features(public):
     data = prepare(read_folder(public / "gtea/split_1"))
     small = {**TINY, "length": 64, "base_dim": 64, "lr": 3e-3}
-    untrained, trained = (fitted(data, epochs, **small).scores for epochs in (0, 6))
+    untrained, trained = (fitted(BMN, data, epochs, **small).scores for epochs in (0, 6))
     assert trained["ar_100"] > 0.45
     assert trained["ar_20"] > untrained["ar_20"] + 0.15

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallib.ops import resample, rescale
+from tallib.ops import means_between, resample, rescale
 from tallib.structures import TimeGrid
 from tests.golden import CASES, vectors
 
@@ -32,3 +32,11 @@ def test_a_finer_grid_interpolates_and_is_zero_outside(size, step, start):
     times = target.to_seconds(np.arange(40) + 0.5)
     expected = np.interp(times, np.arange(size) + 0.5, features[:, 0]) * ((times >= 0) & (times <= size))
     np.testing.assert_allclose(resample(features, TimeGrid(0, 1, size), target)[:, 0], expected, atol=1e-5)
+
+
+@given(st.integers(1, 9), st.integers(0, 99))
+def test_means_between_equal_those_of_finer_rows(count, seed):
+    random = np.random.default_rng(seed)
+    rows, quarters = random.standard_normal((count, 2)), np.sort(random.permutation(4 * count + 1)[:2])
+    expected = rows.repeat(4, axis=0)[quarters[0] : quarters[1]].mean(axis=0)
+    np.testing.assert_allclose(means_between(rows, quarters[None] / 4)[0], expected, atol=1e-12)

@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tallib.ops import ioa, iou, likely_boundaries, pair_iou
+from tallib.ops import ioa, iou, pair_iou
 
 segments = st.tuples(st.integers(0, 9), st.integers(0, 9)).map(sorted)
 
@@ -15,8 +15,3 @@ def test_every_form_counts_shared_unit_steps(a, b):
     assert iou(np.array(a), np.array(b)) == pair_iou(*a, *b) == expected
     assert iou(torch.tensor(a).double(), torch.tensor(b).double()) == expected
     assert ioa(np.array(a), np.array(b)) == len(steps_a & steps_b) / max(1, len(steps_a))
-
-
-def test_likely_boundaries_are_ends_strict_peaks_and_high_values():
-    curve = np.array([0, 0.2, 0.1, 0.3, 0.3, 0.1, 0.6, 1.0, 0.5, 0])
-    assert np.flatnonzero(likely_boundaries(curve)).tolist() == [0, 1, 6, 7, 9]

@@ -2,31 +2,22 @@ import inspect
 import shutil
 
 import pytest
-import pytorch_lightning as pl
 import torch
 from omegaconf import OmegaConf
 
 from tallib.cli import main
 from tallib.metrics import score_files
-from tallib.models import BMN
+from tallib.models import MODELS
 from tallib.training.hardware import hardware_arguments
-from tests.helpers import ROOT, read_json
-
-
-def train(overrides, folder, *more):
-    main(["train", *overrides, *more, f"hydra.run.dir={folder}"])
-    return read_json(folder / "metrics.json")
-
-
-def weights(folder):
-    return torch.load(folder / "checkpoints/last.ckpt", weights_only=True)["state_dict"]
+from tests.helpers import ROOT, read_json, train, weights
 
 
 def test_a_run_leaves_its_files_and_can_be_scored_from_them(finished_run, demo_root):
     scores = read_json(finished_run / "metrics.json")
     assert (scores["protocol"], scores["num_videos"]) == ("activitynet", 8)
-    for name in ("results.json", "proposals.json"):
-        assert score_files(demo_root / "segments.csv", finished_run / name) == scores
+    assert score_files(demo_root / "segments.csv", finished_run / "results.json") == scores
+    recall = {name: value for name, value in scores.items() if not name.startswith("map")}
+    assert score_files(demo_root / "segments.csv", finished_run / "proposals.json") == recall != scores
     assert {"version", "external_data", "results"} <= read_json(finished_run / "results.json").keys()
     assert OmegaConf.load(finished_run / "config.yaml").model.feature_dim == 32
     assert "val/ar_auc" in (finished_run / "csv/version_0/metrics.csv").read_text()
@@ -39,16 +30,10 @@ def test_the_same_seed_repeats_and_an_earlier_run_is_kept(quick, finished_run, t
     torch.testing.assert_close(weights(tmp_path / "earlier-1"), weights(finished_run), atol=0, rtol=0)
 
 
-class Crash(pl.Callback):
-    def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
-        if (trainer.current_epoch, batch_idx) == (1, 3):
-            raise MemoryError
-
-
 @pytest.mark.parametrize(("elsewhere", "workers"), [(False, 0), (True, 1)])
 def test_a_resumed_run_ends_as_an_unbroken_one(quick, finished_run, tmp_path, elsewhere, workers):
     with pytest.raises(MemoryError):
-        train(quick, tmp_path, f"+callbacks.crash._target_={__name__}.Crash")
+        train(quick, tmp_path, "+callbacks.crash._target_=tests.helpers.Crash")
     folder = tmp_path / "again" if elsewhere else tmp_path
     scores = train(quick, folder, f"resume={tmp_path}", f"data.num_workers={workers}")
     assert scores == read_json(finished_run / "metrics.json")
@@ -145,9 +130,11 @@ def test_gpus_become_trainer_arguments(monkeypatch, available, settings, expecte
         assert tuple(chosen[key] for key in ("accelerator", "devices", "strategy", "precision")) == expected
 
 
-def test_the_config_repeats_the_constructor():
-    config = OmegaConf.load(ROOT / "conf/model/bmn.yaml")
-    defaults = {name: each.default for name, each in inspect.signature(BMN).parameters.items()}
+@pytest.mark.parametrize("name", MODELS)
+def test_the_config_repeats_the_constructor(name):
+    config = OmegaConf.load(ROOT / f"conf/model/{name.lower()}.yaml")
+    defaults = {name: each.default for name, each in inspect.signature(MODELS[name]).parameters.items()}
+    del defaults["num_classes"]  # always the data's
     assert set(config) == {"_target_", *defaults}
     assert all(config[name] in (None, default) for name, default in defaults.items())
 

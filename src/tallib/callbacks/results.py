@@ -8,6 +8,7 @@ from tallib.formats import write_results
 from tallib.formats.files import copy_file, write_json
 from tallib.formats.results import RESULT_FILES
 from tallib.metrics.display import print_scores
+from tallib.metrics.protocols import has_labels
 from tallib.models import LocalizationModule, TaskModule
 
 
@@ -20,8 +21,12 @@ class ResultFiles(pl.Callback):
         metrics, results, proposals = (Path(trainer.default_root_dir, name) for name in RESULT_FILES)
         # The scores go first and come back last, so they never stand beside another test's results.
         metrics.unlink(missing_ok=True)
-        write_results(results, pl_module.results, protocol=str(pl_module.scores["protocol"]))
-        copy_file(results, proposals)
+        protocol = str(pl_module.scores["protocol"])
+        write_results(proposals, pl_module.proposals, protocol=protocol)
+        if has_labels(pl_module.results):
+            write_results(results, pl_module.results, protocol=protocol, proposals=proposals)
+        else:
+            copy_file(proposals, results)
         write_json(metrics, pl_module.scores, indent=True)
 
 

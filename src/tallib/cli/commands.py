@@ -8,14 +8,21 @@ from tallib.garbage import collection_paused
 
 
 def predict(
-    checkpoint: Path, inputs: list[Path], output: Path | None, duration: float | None, device: str | None
+    checkpoint: Path,
+    inputs: list[Path],
+    output: Path | None,
+    duration: float | None,
+    device: str | None,
+    class_scores: Path | None,
 ) -> None:
+    from tallib.formats import read_class_scores
     from tallib.formats.features import name_feature_files
     from tallib.formats.results import check_result_path, write_results
 
     sources = name_feature_files(inputs)
     if output:
-        check_result_path(output, inputs=[checkpoint, *sources.values()])
+        check_result_path(output, inputs=filter(None, [checkpoint, class_scores, *sources.values()]))
+    outside_scores = read_class_scores(class_scores, sources) if class_scores else {}
 
     with collection_paused(for_good=True):
         import torch
@@ -30,7 +37,7 @@ def predict(
     # The faults are raised last, so that one bad file does not lose the results of the others.
     with Faults() as faults:
         results = {}
-        for name, result in predict_all(model, sources, duration, faults):
+        for name, result in predict_all(model, sources, duration, faults, outside_scores):
             results[name] = result
             if not output:
                 print(f"{name}: {result}")
@@ -39,11 +46,20 @@ def predict(
             print(f"Wrote the results of {len(results)} video{'s' * (len(results) > 1)} to {output}")
 
 
-def score(annotations: Path, results: Path, subset: str | None, protocol: str | None, as_json: bool) -> None:
+def score(
+    annotations: Path,
+    results: Path,
+    subset: str | None,
+    protocol: str | None,
+    class_scores: Path | None,
+    as_json: bool,
+) -> None:
     with collection_paused(for_good=True):
         from tallib.metrics import score_files
 
-        scores = score_files(annotations, results, subset=subset, protocol=protocol)
+        scores = score_files(
+            annotations, results, subset=subset, protocol=protocol, class_scores=class_scores
+        )
     if as_json:
         print(json.dumps(scores, indent=2))
     else:

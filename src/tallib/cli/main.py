@@ -56,7 +56,9 @@ def _parser() -> argparse.ArgumentParser:
     summary = "find the segments in new videos, from their features"
     predict = subcommands.add_parser("predict", help=summary, description=summary)
     predict.set_defaults(command=commands.predict)
-    predict.add_argument("checkpoint", type=Path, help="such as outputs/.../checkpoints/best.ckpt")
+    predict.add_argument(
+        "checkpoint", type=Path, help="a checkpoint, ours or the authors', or a run's directory"
+    )
     predict.add_argument(
         "inputs", type=Path, nargs="+", metavar="input", help="a feature file, or a folder of them"
     )
@@ -87,4 +89,11 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument(
         "--json", action="store_true", dest="as_json", help="print fractions as one JSON object"
     )
+    for command in (predict, score):
+        command.add_argument(
+            "--class-scores",
+            type=Path,
+            metavar="FILE",
+            help="label the proposals by an outside classifier's scores for each video",
+        )
     return parser

@@ -47,7 +47,9 @@ class SegmentDataModule(pl.LightningDataModule):
         self.batch_size, self.num_workers = batch_size, num_workers
         self.seed = torch.initial_seed() if seed is None else seed
         self._resumed_epoch = 0
-        self.train_windows = TrainingWindows(data.train, sampling, augment) if data.train else None
+        self.train_windows = (
+            TrainingWindows(data.train, sampling, augment, data.summary.class_names) if data.train else None
+        )
         for video in (*data.val, *data.test):
             sampling.steps(video)  # a video that is too long is refused now, not after training
 

@@ -1,13 +1,15 @@
 """Split, check and summarise: everything between a reader and a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from tallib.data.checks import check_split, check_videos
 from tallib.data.loading import memory_budget
 from tallib.data.splits import Split
 from tallib.data.summary import DataSummary
+from tallib.formats.class_scores import read_class_scores, require_shared_classes
 from tallib.structures import Video
 
 
@@ -23,6 +25,12 @@ class PreparedData:
     @cached_property
     def summary(self) -> DataSummary:
         return DataSummary.of(self.train, self.feature_dim)
+
+    def with_class_scores(self, path: str | Path) -> "PreparedData":
+        """The same data, whose test videos will be labelled by an outside classifier's scores."""
+        scores = read_class_scores(path, [video.id for video in self.test])
+        require_shared_classes(path, scores, self.test)
+        return replace(self, test=[replace(video, class_scores=scores[video.id]) for video in self.test])
 
     def __repr__(self) -> str:
         parts = {"training": self.train, "validation": self.val, "test": self.test}

@@ -70,7 +70,7 @@ class DataSummary:
 
     @classmethod
     def of(cls, videos: Sequence[Video], feature_dim: int) -> "DataSummary":
-        lengths = [np.diff(video.usable_segments())[:, 0] for video in videos]
+        lengths = [video.usable_segments().lengths for video in videos]
         pairs = list(zip(lengths, videos, strict=True))
         labels = (video.segments.labels for video in videos)
         sampled = videos[:: -(-len(videos) // _SAMPLED_VIDEOS)]

@@ -1,7 +1,7 @@
 """The torch datasets that cut videos into windows. A rescaled video is one window."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -14,10 +14,11 @@ from tallib.data.loading import features_of
 from tallib.data.sampling import Sampling
 from tallib.errors import InputError
 from tallib.ops import intersection, ioa, resample, rescale
-from tallib.structures import Array, TimeGrid, Video
+from tallib.structures import Array, Segments, TimeGrid, Video
 
 _NO_SEGMENT = -1000.0
 """Pads the segments of a batch: it overlaps nothing."""
+_NO_CLASS = -1
 _MOSTLY_INSIDE = 0.9
 _BACKGROUND_SHARE = 0.5
 """Windows without a segment in an epoch, at most, for each window with one."""
@@ -45,20 +46,24 @@ class WindowBatch:
     """[B, T, channels]"""
     segments: Tensor
     """[B, n, 2] in steps from the window's start; they may reach outside it. Empty outside training."""
+    labels: Tensor
+    """[B, n]: each segment's place among the class names, or -1."""
     windows: Sequence[Window] = ()
     """Empty in training."""
 
     @property
-    def tensors(self) -> tuple[Tensor, Tensor]:
-        return self.features, self.segments
+    def tensors(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.features, self.segments, self.labels
 
     def to(self, device: torch.device) -> "WindowBatch":
         # A blocking copy would make each step wait for the GPU to finish the one before.
-        features, segments = (t.to(device, non_blocking=device.type == "cuda") for t in self.tensors)
-        return WindowBatch(features, segments, self.windows)
+        return self._with(lambda tensor: tensor.to(device, non_blocking=device.type == "cuda"))
 
     def pin_memory(self) -> "WindowBatch":
-        return WindowBatch(self.features.pin_memory(), self.segments.pin_memory(), self.windows)
+        return self._with(Tensor.pin_memory)
+
+    def _with(self, change: Callable[[Tensor], Tensor]) -> "WindowBatch":
+        return WindowBatch(change(self.features), change(self.segments), change(self.labels), self.windows)
 
 
 class Windows(Dataset[WindowBatch]):
@@ -114,9 +119,8 @@ class EvaluationWindows(Windows):
     def __getitem__(self, indices: Sequence[int]) -> WindowBatch:
         chosen = [self.windows[index] for index in indices]
         features = [self._cut(video, self._window(window.steps, window.first)) for video, window in chosen]
-        return WindowBatch(
-            self._stack(features), torch.empty(len(chosen), 0, 2), [window for _, window in chosen]
-        )
+        segments, labels = torch.empty(len(chosen), 0, 2), torch.empty(len(chosen), 0, dtype=torch.int64)
+        return WindowBatch(self._stack(features), segments, labels, [window for _, window in chosen])
 
 
 class TrainingWindows(Windows):
@@ -126,10 +130,15 @@ class TrainingWindows(Windows):
     each is shifted and zoomed at random, and some windows of pure background join them.
     """
 
-    def __init__(self, videos: Sequence[Video], sampling: Sampling, augment: bool) -> None:
+    def __init__(
+        self, videos: Sequence[Video], sampling: Sampling, augment: bool, class_names: Sequence[str] = ()
+    ) -> None:
         super().__init__(videos, sampling)
         self.augment = augment and sampling.mode == "windows"
-        self.segments = [video.usable_segments() for video in videos]
+        usable = [video.usable_segments() for video in videos]
+        self.segments = [segments.bounds for segments in usable]
+        numbers = {name: number for number, name in enumerate(class_names)}
+        self.labels = [_class_numbers(segments, numbers) for segments in usable]
         self.windows: list[tuple[int, int]] = []
         self.background: list[tuple[int, int]] = []
         for index, steps in enumerate(self.steps):
@@ -146,24 +155,24 @@ class TrainingWindows(Windows):
         return len(self.windows) + self.num_background
 
     def __getitem__(self, keys: Sequence[tuple[int, int]]) -> WindowBatch:
-        features, segments = zip(*(self._sample(*key) for key in keys), strict=True)
+        features, segments, labels = zip(*(self._sample(*key) for key in keys), strict=True)
         # A few widths for all batches keep the number of CUDA graphs small.
         width = 4 ** math.ceil(math.log(max(2, *map(len, segments)), 4))
-        padded = np.full((len(keys), width, 2), _NO_SEGMENT, np.float32)
-        for row, bounds in zip(padded, segments, strict=True):
-            row[: len(bounds)] = bounds
-        return WindowBatch(self._stack(features), torch.from_numpy(padded))
+        return WindowBatch(
+            self._stack(features),
+            _padded(segments, width, _NO_SEGMENT).float(),
+            _padded(labels, width, _NO_CLASS),
+        )
 
     def _holds_segment(self, video_index: int, window: TimeGrid) -> bool:
         inside = ioa(window.to_positions(self.segments[video_index]), np.array([0, window.size]))
         return bool((inside > (0 if self.augment else _MOSTLY_INSIDE)).any())
 
-    def _sample(self, index: int, seed: int) -> tuple[Array, Array]:
+    def _sample(self, index: int, seed: int) -> tuple[Array, Array, Array]:
         video, window = self._random_window(index, seed) if self.augment else self._plain_window(index)
         bounds = window.to_positions(self.segments[video])
-        if self.sampling.mode == "windows":
-            bounds = bounds[intersection(bounds, np.array([0, window.size])) > 0]
-        return self._cut(video, window), bounds
+        seen = intersection(bounds, np.array([0, window.size])) > 0
+        return self._cut(video, window), bounds[seen], self.labels[video][seen]
 
     def _plain_window(self, index: int) -> tuple[int, TimeGrid]:
         video, first = self.windows[index]
@@ -180,3 +189,16 @@ class TrainingWindows(Windows):
         half, reach = self.sampling.length / 2, self.sampling.stride / 2
         centre = (first + half) * zoom + random.uniform(-reach, reach)
         return video, self._window(steps, max(0, min(centre - half, steps.size - self.sampling.length)))
+
+
+def _class_numbers(segments: Segments, numbers: dict[str, int]) -> Array:
+    if segments.labels is None:
+        return np.full(len(segments), _NO_CLASS, np.int64)
+    return np.array([numbers.get(str(label), _NO_CLASS) for label in segments.labels], np.int64)
+
+
+def _padded(samples: Sequence[Array], width: int, filler: float) -> Tensor:
+    padded = np.full((len(samples), width, *samples[0].shape[1:]), filler, samples[0].dtype)
+    for row, values in zip(padded, samples, strict=True):
+        row[: len(values)] = values
+    return torch.from_numpy(padded)

@@ -2,6 +2,7 @@
 
 from tallib.formats.activitynet import read_activitynet
 from tallib.formats.annotations import read_annotations
+from tallib.formats.class_scores import read_class_scores
 from tallib.formats.features import FEATURE_SUFFIXES, as_features, find_feature_files, read_features
 from tallib.formats.folder import read_folder
 from tallib.formats.results import ResultFile, read_results, write_results
@@ -14,6 +15,7 @@ __all__ = [
     "find_feature_files",
     "read_activitynet",
     "read_annotations",
+    "read_class_scores",
     "read_features",
     "read_folder",
     "read_results",

@@ -1,5 +1,6 @@
 """Result files: ours, ActivityNet's and THUMOS14's."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import orjson
 
 from tallib.errors import InputError, require_choice
-from tallib.formats.files import read_json, write_json
+from tallib.formats.files import read_json, reading, write_json
 from tallib.formats.json_annotations import expecting
 from tallib.formats.labels import SegmentRow, class_spellings, to_segments
 from tallib.formats.segment_tables import read_segment_table
@@ -19,7 +20,8 @@ from tallib.garbage import collection_paused
 from tallib.structures import Segments
 
 METRICS_FILE = "metrics.json"
-RESULT_FILES = (METRICS_FILE, "results.json", "proposals.json")
+PROPOSALS_FILE = "proposals.json"
+RESULT_FILES = (METRICS_FILE, "results.json", PROPOSALS_FILE)
 """What a test leaves in its directory."""
 _VERSION = "tallib 1"
 
@@ -30,6 +32,8 @@ class ResultFile:
     protocol: str | None = None
     videos: list[str] | None = None
     """The videos that a run was scored on. Only a run's own file has these two."""
+    proposals_digest: str | None = None
+    """If the results are labelled copies of proposals: the SHA-256 of the file that holds those."""
 
 
 def check_result_path(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -41,8 +45,18 @@ def check_result_path(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"{path} is one of the inputs. Name another file for the results.")
 
 
-def write_results(path: str | Path, results: Mapping[str, Segments], *, protocol: str | None = None) -> None:
-    """As JSON or CSV, by the suffix. A run gives its `protocol`, so that its scores can be repeated."""
+def write_results(
+    path: str | Path,
+    results: Mapping[str, Segments],
+    *,
+    protocol: str | None = None,
+    proposals: Path | None = None,
+) -> None:
+    """As JSON or CSV, by the suffix.
+
+    So that its scores can be repeated, a run gives its `protocol`, and the file of any `proposals`
+    that its results were made from.
+    """
     path = Path(path)
     check_result_path(path)
     if path.suffix.lower() == ".csv":
@@ -53,6 +67,8 @@ def write_results(path: str | Path, results: Mapping[str, Segments], *, protocol
     content: dict[str, Any] = {"version": _VERSION, "external_data": {}}
     if protocol:
         content["scored"] = {"protocol": protocol, "videos": list(results)}
+        if proposals:
+            content["scored"]["proposals_sha256"] = _digest(proposals)
     entries = {video: orjson.Fragment(orjson.dumps(to_entries(found))) for video, found in results.items()}
     write_json(path, {**content, "results": entries})
 
@@ -74,7 +90,22 @@ def read_results(path: str | Path) -> ResultFile:
                 name: from_entries(found, f"{path}, {name}") for name, found in content["results"].items()
             }
             scored = content.get("scored", {})
-            return ResultFile(results, scored.get("protocol"), scored.get("videos"))
+            return ResultFile(
+                results, scored.get("protocol"), scored.get("videos"), scored.get("proposals_sha256")
+            )
+
+
+def proposals_beside(path: str | Path, file: ResultFile) -> dict[str, Segments] | None:
+    """The proposals that the results in `file` were made from, if they still lie beside its `path`."""
+    other = Path(path).expanduser().with_name(PROPOSALS_FILE)
+    return (
+        read_results(other).results if other.is_file() and _digest(other) == file.proposals_digest else None
+    )
+
+
+def _digest(path: Path) -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def to_entries(segments: Segments) -> list[dict[str, Any]]:

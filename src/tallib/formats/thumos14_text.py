@@ -13,7 +13,7 @@ from tallib.structures import Video
 
 _CLASS_FILE = re.compile(r"([^.]+)_(val|test)\.txt")
 # Detections name their class by its number in UCF101.
-_CLASSES = {
+CLASSES = {
     7: "BaseballPitch",
     9: "BasketballDunk",
     12: "Billiards",
@@ -59,7 +59,7 @@ def read_class_files(paths: list[Path]) -> tuple[list[Video], list[SegmentRow]]:
 
 def read_detections(path: Path) -> list[SegmentRow]:
     return [
-        SegmentRow(name, start, end, _CLASSES.get(int(number), f"class {number:g}"), origin, score)
+        SegmentRow(name, start, end, CLASSES.get(int(number), f"class {number:g}"), origin, score)
         for origin, name, (start, end, number, score) in _lines(path, "video start end class_id score")
     ]
 

@@ -1,31 +1,43 @@
 """From a checkpoint file to a model."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from tallib.errors import InputError
-from tallib.formats.files import read_torch
+from tallib.formats.checkpoints import read_checkpoint_file, weight_files
+from tallib.inference.importing import import_checkpoint
 from tallib.models import MODELS, LocalizationModule
 from tallib.models.base import CHECKPOINT_FORMAT
 
+Source: TypeAlias = str | Path | Sequence[str | Path]
 
-def read_checkpoint(path: str | Path) -> dict[str, Any]:
-    content = read_torch(Path(path).expanduser())
+
+def read_checkpoint(source: Source) -> dict[str, Any]:
+    """A checkpoint of ours, or the authors' weights in the same form."""
+    given = [source] if isinstance(source, str | Path) else source
+    paths = [file for each in given for file in weight_files(Path(each).expanduser())]
+    if not 1 <= len(paths) <= 2:
+        raise InputError(f"A model comes from one file, or from BSN's two, not from {len(paths)}.")
+    contents = {path: read_checkpoint_file(path) for path in paths}
+    content = contents[paths[0]]
     record = content.get("tallib") if isinstance(content, dict) else None
-    if not isinstance(record, dict):
-        raise InputError(f"{path} is not a tallib checkpoint. A run keeps its own in checkpoints/best.ckpt.")
+    if len(contents) > 1 or not isinstance(record, dict):
+        return import_checkpoint(contents)
     if record.get("format") != CHECKPOINT_FORMAT:
         raise InputError(
-            f"{path} has the checkpoint format {record.get('format')}. Upgrade tallib to read it."
+            f"{source} has the checkpoint format {record.get('format')}. Upgrade tallib to read it."
         )
     return content
 
 
 def load(
-    path: str | Path, model_class: type[LocalizationModule] | None = None, **settings: Any
+    path: Source, model_class: type[LocalizationModule] | None = None, **settings: Any
 ) -> LocalizationModule:
-    """The model in a checkpoint, on the CPU and in eval mode.
+    """The model in a checkpoint of ours or of the authors, on the CPU and in eval mode.
 
+    `path` is a file, a run's directory, or for the authors' BSN a folder or a list of its two files.
     A class of your own must be passed as `model_class`. `settings` replace saved constructor
     arguments that the weights do not depend on, such as `nms_sigma`.
     """
@@ -33,13 +45,35 @@ def load(
     name = str(checkpoint["tallib"].get("model"))
     if (model_class := model_class or MODELS.get(name)) is None:
         raise InputError(f"{path} holds a {name}, which is not ours. Use tallib.load(path, {name}).")
-    try:
+    with fitting(path, model_class):
+        settings |= weight_settings(path, checkpoint, model_class, settings)
         model = model_class(**{**checkpoint["hyper_parameters"], **settings})
         model.on_load_checkpoint(checkpoint)
         model.load_state_dict(checkpoint["state_dict"])
+    return model.eval()
+
+
+def weight_settings(
+    path: Source, checkpoint: dict[str, Any], model_class: type[LocalizationModule], wanted: dict[str, Any]
+) -> dict[str, Any]:
+    """The settings that a checkpoint's weights depend on. Where others are `wanted`, it is refused."""
+    name, saved = str(checkpoint["tallib"].get("model")), checkpoint["hyper_parameters"]
+    if name in MODELS and not issubclass(model_class, MODELS[name]):
+        raise InputError(f"{path} holds a {name}, not a {model_class.__name__}. Use model={name.lower()}.")
+    fixed = {key: saved[key] for key in model_class.weight_settings if key in saved}
+    for key, value in fixed.items():
+        if wanted.get(key, value) != value:
+            raise InputError(f"{path} does not fit {key}={wanted[key]}: its weights need {key}={value}.")
+    return fixed
+
+
+@contextmanager
+def fitting(path: Source, model_class: type[LocalizationModule]) -> Iterator[None]:
+    """Explains the errors of putting a checkpoint into a model."""
+    try:
+        yield
     except (KeyError, RuntimeError, TypeError) as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(
             f"{path} does not fit a {model_class.__name__} with these settings: {reason}"
         ) from error
-    return model.eval()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,29 +12,46 @@ from tallib.data import EvaluationWindows
 from tallib.data.checks import width_fault
 from tallib.errors import Faults, InputError
 from tallib.formats import as_features, read_features
+from tallib.formats.class_scores import best_classes
 from tallib.models import LocalizationModule
 from tallib.structures import Segments, Video
 
 _BATCH_SIZE = 16
 
 
-def predict(model: LocalizationModule, features: Any, *, duration: float | None = None) -> Segments:
+def predict(
+    model: LocalizationModule,
+    features: Any,
+    *,
+    duration: float | None = None,
+    class_scores: Mapping[str, float] | None = None,
+) -> Segments:
     """The segments in one video, best first.
 
     `features` is a file, an array or a tensor of shape [time, channels]. `duration`, in seconds, may be
-    left out if the model's training features all had one rate.
+    left out if the model's training features all had one rate. `class_scores`, an outside classifier's
+    for the whole video, label the segments in place of the model's own classifier.
     """
-    return dict(_localize(model, [_video(model, "features", features, duration)]))["features"]
+    if class_scores is not None:
+        class_scores = best_classes(list(class_scores), list(class_scores.values()), "class_scores")
+    video = replace(_video(model, "features", features, duration), class_scores=class_scores)
+    return dict(_localize(model, [video]))["features"]
 
 
 def predict_all(
-    model: LocalizationModule, sources: Mapping[str, Any], duration: float | None, faults: Faults
+    model: LocalizationModule,
+    sources: Mapping[str, Any],
+    duration: float | None,
+    faults: Faults,
+    class_scores: Mapping[str, Mapping[str, float]],
 ) -> Iterator[tuple[str, Segments]]:
     """As `predict` for many videos, in shared batches. One that cannot be used goes to `faults`."""
     waiting: list[Video] = []
     for name, features in sources.items():
         with faults.collect():
-            waiting.append(_video(model, name, features, duration))
+            waiting.append(
+                replace(_video(model, name, features, duration), class_scores=class_scores.get(name))
+            )
         if sum(model.sampling.steps(video).size for video in waiting) >= _BATCH_SIZE * model.sampling.length:
             yield from _localize(model, waiting)
             waiting = []
@@ -58,7 +76,7 @@ def _localize(model: LocalizationModule, videos: list[Video]) -> list[tuple[str,
     windows, merger = EvaluationWindows(videos, model.sampling), model.merger()
     with _evaluating(model):
         batches = (windows[indices].to(model.device) for indices in windows.batches(_BATCH_SIZE))
-        return [(video.id, result) for batch in batches for video, result in model.localize(batch, merger)]
+        return [(video.id, result) for batch in batches for video, result, _ in model.localize(batch, merger)]
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Torch pieces that models share."""
 
-from tallib.layers.balanced_loss import balanced_loss, masked_mean
+from tallib.layers.balanced_loss import IoUSampler, balanced_loss, masked_mean
+from tallib.layers.boundaries import likely_boundaries
 from tallib.layers.cuda_graph import GraphedLoss
 from tallib.layers.fast import Conv1d, Conv2d, Linear, broadcast, linear
 from tallib.layers.perturb import perturb
@@ -12,12 +13,14 @@ __all__ = [
     "Conv1d",
     "Conv2d",
     "GraphedLoss",
+    "IoUSampler",
     "Linear",
     "SparseMatrix",
     "Standardize",
     "balanced_loss",
     "broadcast",
     "full_precision",
+    "likely_boundaries",
     "linear",
     "masked_mean",
     "perturb",

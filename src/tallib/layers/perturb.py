@@ -10,7 +10,7 @@ _MOST_BLEND, _MOST_NOISE, _OFFSET, _DROPOUT = 0.4, 1.0, 0.3, 0.1
 def perturb(features: Tensor, strength: float) -> Tensor:
     """Features [B, T, C] with another sample blended in, noise, channels shifted and channels dropped.
 
-    `strength` runs from 0 (unchanged) to 2.
+    `strength` runs from 0 (unchanged) to 3.
     """
     if not strength:
         return features

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from tallib.errors import InputError, some
 from tallib.formats import read_annotations, read_results
+from tallib.formats.class_scores import read_class_scores, require_shared_classes
 from tallib.formats.names import VideoIndex, label_key, subset_name
+from tallib.formats.results import PROPOSALS_FILE, proposals_beside
 from tallib.metrics.protocols import Scores, has_labels, score_segments
 from tallib.structures import Segments, Video
 
@@ -15,12 +17,18 @@ log = logging.getLogger(__name__)
 
 
 def score_files(
-    annotations: str | Path, results: str | Path, *, subset: str | None = None, protocol: str | None = None
+    annotations: str | Path,
+    results: str | Path,
+    *,
+    subset: str | None = None,
+    protocol: str | None = None,
+    class_scores: str | Path | None = None,
 ) -> Scores:
     """The scores of a result file as it is: nothing is cut, merged or suppressed.
 
     A run's own file is scored as the run was. For any other, the default subset is the one that holds
-    most of its videos, and the default protocol is ActivityNet's.
+    most of its videos, and the default protocol is ActivityNet's. `class_scores`, an outside classifier's
+    file, labels a file of proposals.
     """
     videos, file = read_annotations(annotations), read_results(results)
     index = VideoIndex(video.id for video in videos)
@@ -40,14 +48,36 @@ def score_files(
         raise InputError(f"{results} has no video of the subset {subset!r}.")
     if not any(map(len, truth.values())):
         raise InputError(f"{annotations} has no segments for the videos to score ({some(truth)}).")
+    proposals = None
+    if class_scores:
+        proposals, predictions = predictions, _labelled(predictions, str(results), class_scores, scored)
+    elif file.proposals_digest and (beside := proposals_beside(results, file)):
+        proposals = _by_annotated_id(beside, index, PROPOSALS_FILE)
     _report_mismatches(predictions, truth)
     ambiguous = {video.id: video.ambiguous for video in scored}
-    scores = score_segments(predictions, truth, protocol or file.protocol or "activitynet", ambiguous)
+    scores = score_segments(
+        predictions, truth, protocol or file.protocol or "activitynet", ambiguous, proposals
+    )
+    if file.proposals_digest and proposals is None:
+        log.warning(
+            f"Recall is left out: it comes from the run's {PROPOSALS_FILE}, which is not beside {results}."
+        )
+        scores = {name: value for name, value in scores.items() if not name.startswith("ar_")}
     if scores["protocol"] == "thumos14" and "map" in scores and not any(map(len, ambiguous.values())):
         log.warning(
             f"{annotations} marks nothing as Ambiguous. THUMOS14's text files give the toolkit's mAP."
         )
     return scores
+
+
+def _labelled(
+    proposals: dict[str, Segments], origin: str, path: str | Path, videos: list[Video]
+) -> dict[str, Segments]:
+    if has_labels(proposals):
+        raise InputError(f"{origin} has labels already. Class scores go with a run's {PROPOSALS_FILE}.")
+    class_scores = read_class_scores(path, proposals)
+    require_shared_classes(path, class_scores, videos)
+    return {video: found.with_classes(class_scores[video]) for video, found in proposals.items()}
 
 
 def _by_annotated_id(results: dict[str, Segments], index: VideoIndex, origin: str) -> dict[str, Segments]:

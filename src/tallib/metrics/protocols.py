@@ -37,12 +37,16 @@ def score_segments(
     truth: Mapping[str, Segments],
     protocol: str = "activitynet",
     ambiguous: Mapping[str, Segments] | None = None,
+    proposals: Mapping[str, Segments] | None = None,
 ) -> Scores:
-    """Recall always, and mAP where both sides have labels, as fractions in one flat dictionary."""
+    """Recall always, and mAP where both sides have labels, as fractions in one flat dictionary.
+
+    Recall is that of `proposals`, if the predictions were made from such.
+    """
     require_choice("protocol", protocol, PROTOCOLS)
     rules = PROTOCOLS[protocol]
     curve = average_recall(
-        predictions, truth, budget=rules.proposal_counts[-1], thresholds=rules.recall_thresholds
+        proposals or predictions, truth, budget=rules.proposal_counts[-1], thresholds=rules.recall_thresholds
     )
     scores: Scores = {
         "protocol": protocol,

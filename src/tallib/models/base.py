@@ -23,6 +23,8 @@ class TaskModule(pl.LightningModule):
     """The validation score that chooses the best epoch; higher is better."""
     loss_names: ClassVar[tuple[str, ...]]
     """Of the entries of `losses`, the total first."""
+    weight_settings: ClassVar[tuple[str, ...]] = ()
+    """The constructor arguments that trained weights depend on."""
 
     def __init__(self, *, cuda_graph: bool = False) -> None:
         super().__init__()
@@ -41,6 +43,14 @@ class TaskModule(pl.LightningModule):
     def losses(self, *batch: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def objective(self, *batch: Tensor) -> Tensor:
+        """What a step minimises: `losses`, and those of any part that trains along."""
+        return self.losses(*batch)
+
+    @property
+    def objective_names(self) -> tuple[str, ...]:
+        return self.loss_names
+
     def adopt(self, data: PreparedData) -> None:
         """Take what the model must remember of its training data."""
         self.class_names, self.timing, self.split = data.summary.class_names, data.summary.timing, data.split
@@ -57,15 +67,19 @@ class TaskModule(pl.LightningModule):
                 self.adopt(data)
 
     def on_train_start(self) -> None:
+        self.record_graph_anew()
+
+    def record_graph_anew(self) -> None:
+        """To be called whenever `objective` starts to compute something else."""
         # A graph's backward pass runs before float16's loss scaling could protect it.
         if self.cuda_graph and self.device.type == "cuda" and self.trainer.precision != "16-mixed":
-            self._graphed = GraphedLoss(self, self.losses)
+            self._graphed = GraphedLoss(self, self.objective)
 
     def on_train_end(self) -> None:
         self._graphed = None
 
     def training_step(self, batch: Any, batch_index: int) -> Tensor:
-        compute: Callable[..., Tensor] = self._graphed or self.losses
+        compute: Callable[..., Tensor] = self._graphed or self.objective
         losses = compute(*batch.tensors)
         # Not through `self.log`, which would wait for the GPU on every step from then on.
         self.latest_losses = losses.detach()
@@ -93,7 +107,7 @@ class TaskModule(pl.LightningModule):
         if not self._steps_summed:
             return {}
         means = self.trainer.strategy.reduce(torch.as_tensor(self._loss_sums) / self._steps_summed)
-        return dict(zip(self.loss_names, means.tolist(), strict=True))
+        return dict(zip(self.objective_names, means.tolist(), strict=True))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["tallib"] = {

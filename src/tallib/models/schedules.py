@@ -1,6 +1,8 @@
 """Learning-rate schedules."""
 
 import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import pytorch_lightning as pl
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
@@ -12,19 +14,52 @@ from tallib.errors import InputError
 _WARM_UP_SHARE = 0.05
 
 
+@dataclass(frozen=True)
+class Stage:
+    """The steps over which a part of a model comes to rest: full rate before them, and none after."""
+
+    first: float
+    end: float
+    steps_per_epoch: float = 1
+    drop_epochs: Sequence[int] | None = None
+    """A tenth of the rate after each of these epochs of the stage. None is a cosine."""
+
+    def factor(self, step: int) -> float:
+        if not self.first <= step < self.end:
+            return float(step < self.first)
+        done, total = step - self.first, self.end - self.first
+        if self.drop_epochs is not None:
+            return 0.1 ** sum(done >= epoch * self.steps_per_epoch for epoch in self.drop_epochs)
+        warmth = 1 if self.first else min(1, (done + 1) / (_WARM_UP_SHARE * total))
+        return warmth * (1 + math.cos(math.pi * (done / total))) / 2
+
+
+def total_steps(trainer: pl.Trainer) -> tuple[float, float]:
+    """The optimiser's steps in the whole run, and in an epoch."""
+    total = trainer.estimated_stepping_batches
+    if not 0 <= total < math.inf:
+        raise InputError("The schedule needs an end: set max_epochs or max_steps.")
+    if trainer.train_dataloader is None:
+        trainer.fit_loop.setup_data()
+    return total, -(-trainer.num_training_batches // trainer.accumulate_grad_batches)
+
+
+def with_stages(optimizer: Optimizer, stages: Sequence[Stage], total: float) -> OptimizerLRSchedulerConfig:
+    """One stage for each of the first parameter groups. Any others take the whole run."""
+
+    def curve(stage: Stage) -> Callable[[int], float]:
+        # A closure stays out of the checkpoint, so a run resumed with more epochs follows the longer curve.
+        return lambda step: stage.factor(step)
+
+    rest = [Stage(0, total)] * (len(optimizer.param_groups) - len(stages))
+    scheduler = LambdaLR(optimizer, [curve(stage) for stage in (*stages, *rest)])
+    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+
 def with_schedule(
     optimizer: Optimizer, trainer: pl.Trainer, drop_epoch: int | None
 ) -> OptimizerLRSchedulerConfig:
     """A tenth of the rate after `drop_epoch` epochs, or without one a short warm-up and a cosine to 0."""
     if drop_epoch is not None:
         return {"optimizer": optimizer, "lr_scheduler": MultiStepLR(optimizer, [drop_epoch], 0.1)}
-    total = trainer.estimated_stepping_batches
-    if not 0 <= total < math.inf:
-        raise InputError("The cosine schedule needs an end: set max_epochs or max_steps.")
-    # A closure stays out of the checkpoint, so a run resumed with more epochs follows the longer curve.
-    cosine = LambdaLR(optimizer, lambda step: _warm_cosine(step, max(1, total)))
-    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cosine, "interval": "step"}}
-
-
-def _warm_cosine(step: int, total: float) -> float:
-    return min(1, (step + 1) / (_WARM_UP_SHARE * total)) * (1 + math.cos(math.pi * min(1, step / total))) / 2
+    return with_stages(optimizer, [], total_steps(trainer)[0])

@@ -1,7 +1,6 @@
 """Operations on arrays that know no model and no dataset."""
 
-from tallib.ops.boundaries import likely_boundaries
-from tallib.ops.interpolation import RESCALE_RULES, resample, rescale
+from tallib.ops.interpolation import RESCALE_RULES, means_between, resample, rescale
 from tallib.ops.overlap import intersection, ioa, iou, pair_iou
 from tallib.ops.suppression import soft_nms
 
@@ -10,7 +9,7 @@ __all__ = [
     "intersection",
     "ioa",
     "iou",
-    "likely_boundaries",
+    "means_between",
     "pair_iou",
     "resample",
     "rescale",

@@ -67,3 +67,13 @@ def _mean_at(features: Array, positions: Array) -> Array:
     below = np.minimum(positions.astype(int), len(features) - 2)
     fraction = (positions - below)[..., None].astype(np.promote_types(features.dtype, np.float32))
     return ((1 - fraction) * features[below] + fraction * features[below + 1]).mean(axis=1)
+
+
+def means_between(rows: Array, bounds: Array) -> Array:
+    """[n, channels]: the mean of `rows` over each of `bounds` [n, 2], where row k covers k to k + 1."""
+    sums = np.zeros((len(rows) + 1, rows.shape[1]))
+    np.cumsum(rows, axis=0, dtype=np.float64, out=sums[1:])
+    # Outside the rows, the nearest one stands in.
+    whole = bounds.astype(int).clip(0, len(rows) - 1)
+    integrals = sums[whole] + (bounds - whole)[..., None] * rows[whole]
+    return (integrals[:, 1] - integrals[:, 0]) / np.diff(bounds)

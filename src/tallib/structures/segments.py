@@ -1,6 +1,7 @@
 """Stretches of time: a model's result, or a video's labels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from heapq import nlargest
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -48,6 +49,13 @@ class Segments:
     def ranked(self) -> "Segments":
         """By falling score; ties keep their order."""
         return self[np.argsort(-self.scores, kind="stable")]
+
+    def with_classes(self, class_scores: Mapping[str, float], top: int = 2) -> "Segments":
+        """Each segment once for each of a video's `top` classes, scored by the product; best first."""
+        names = nlargest(top, class_scores, key=class_scores.__getitem__)
+        scores = np.outer([class_scores[name] for name in names], self.scores).ravel()
+        labels = np.array(names, object).repeat(len(self))
+        return Segments(np.tile(self.bounds, (len(names), 1)), scores, labels).ranked()
 
     def columns(self) -> dict[str, Array]:
         columns = {"start": self.starts, "end": self.ends, "score": self.scores}

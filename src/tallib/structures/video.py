@@ -1,5 +1,6 @@
 """What is known about one video, whichever dataset it came from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +22,8 @@ class Video:
     segments: Segments = field(default_factory=Segments)
     ambiguous: Segments = field(default_factory=Segments)
     """Stretches that the annotators could not decide on."""
+    class_scores: Mapping[str, float] | None = None
+    """An outside classifier's scores for the whole video, by class name."""
 
     features: Path | Array | None = None
     """[time, channels], or the file that holds them."""
@@ -61,8 +64,8 @@ class Video:
         """The duration, or failing that the end of the features."""
         return self.duration or self.grid.step * (self.num_rows + 2 * self.feature_margin)
 
-    def usable_segments(self) -> Array:
-        """[n, 2]: the parts of the segments that the features cover, where there is such a part."""
+    def usable_segments(self) -> Segments:
+        """The parts of the segments that the features cover, where there is such a part."""
         grid = self.grid
         bounds = self.segments.bounds.clip(grid.start, grid.start + grid.span)
-        return bounds[bounds[:, 0] < bounds[:, 1]]
+        return Segments(bounds, labels=self.segments.labels)[bounds[:, 0] < bounds[:, 1]]

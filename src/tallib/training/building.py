@@ -14,24 +14,42 @@ from torch.nn.parallel import DistributedDataParallel
 
 from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData
-from tallib.errors import InputError
+from tallib.errors import InputError, some
+from tallib.inference.loading import Source, fitting, weight_settings
 from tallib.models import LocalizationModule
 from tallib.training.config import target_and_settings
 
 
-def build_model(config: DictConfig, data: PreparedData, saved: dict[str, Any] | None) -> LocalizationModule:
+def new_model(config: DictConfig, data: PreparedData) -> LocalizationModule:
     model_class, settings = target_and_settings(config.model, "model")
-    model = (
-        _rebuilt(model_class, settings, saved) if saved else model_class.for_data(data.summary, **settings)
-    )
-    model.check_fits(data)
+    return model_class.for_data(data.summary, **settings)
+
+
+def started_model(
+    config: DictConfig, data: PreparedData, source: Source, saved: dict[str, Any]
+) -> LocalizationModule:
+    """A model for this data with saved weights. Fitting it makes its classifier suit the data's classes."""
+    model_class, settings = target_and_settings(config.model, "model")
+    with fitting(source, model_class):
+        model = model_class.for_data(
+            data.summary, **_with_weight_settings(model_class, settings, source, saved)
+        )
+        model.on_load_checkpoint(saved)
+        # A subclass may have further layers, but no saved weight may be lost.
+        if lost := model.load_state_dict(saved["state_dict"], strict=False).unexpected_keys:
+            raise KeyError(f"no place for {some(lost)}")
     return model
 
 
-def _rebuilt(
-    model_class: type[LocalizationModule], settings: dict[str, Any], saved: dict[str, Any]
+def resumed_model(
+    config: DictConfig, data: PreparedData, path: Path, saved: dict[str, Any]
 ) -> LocalizationModule:
     """The model of a run to resume. A changed setting would be ignored or be wrong, so it is refused."""
+    if "optimizer_states" not in saved:
+        raise InputError(f"{path} holds weights alone, and no run to resume. Start from it with weights=.")
+    model_class, settings = target_and_settings(config.model, "model")
+    if config.get("weights") is not None:
+        settings = _with_weight_settings(model_class, settings, path, saved)
     before = saved["hyper_parameters"]
     given = {key: value for key, value in settings.items() if value is not None}
     changed = [f"model.{key}={before.get(key)}" for key in given if given[key] != before.get(key, given[key])]
@@ -39,7 +57,25 @@ def _rebuilt(
         changed = [f"the model {saved['tallib']['model']}"]
     if changed:
         raise InputError(f"The run to resume had {' '.join(changed)}. Repeat its command, and add resume=.")
+    if before.get("num_classes") and (classes := saved["tallib"]["class_names"]) != data.summary.class_names:
+        raise InputError(
+            f"The run to resume had other classes ({some(classes)}). Start from it with weights=."
+        )
     return model_class(**{**before, **given})
+
+
+def _with_weight_settings(
+    model_class: type[LocalizationModule], settings: dict[str, Any], source: Source, saved: dict[str, Any]
+) -> dict[str, Any]:
+    """Saved weights overrule the config's defaults. A contrary choice of the user's is refused."""
+    defaults = {
+        name: parameter.default
+        for each in reversed(model_class.mro())
+        for name, parameter in inspect.signature(each.__init__).parameters.items()  # type: ignore[misc]
+    }
+    chosen = {key: value for key, value in settings.items() if value not in (None, defaults.get(key))}
+    chosen.pop("standardize", None)  # a recipe's choice too, and the scaling is part of the weights
+    return settings | weight_settings(source, saved, model_class, chosen)
 
 
 def build_trainer(config: DictConfig, hardware: dict[str, Any], folder: Path) -> pl.Trainer:

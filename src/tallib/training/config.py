@@ -3,14 +3,16 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields, replace
+from pathlib import Path
 from typing import Any
 
 from hydra.utils import get_object
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, ListConfig, OmegaConf
 
 from tallib.data import PreparedData, Split, prepare
 from tallib.data.loading import memory_budget
 from tallib.errors import InputError
+from tallib.formats.folder import locate
 from tallib.garbage import collection_paused
 
 _SPLIT_KEYS = [field.name for field in fields(Split)]
@@ -22,6 +24,13 @@ def plain(node: DictConfig) -> dict[str, Any]:
     if missing := sorted(OmegaConf.missing_keys(node)):
         raise InputError(f"Add {' and '.join(f'{key}=...' for key in missing)} to the command.")
     return OmegaConf.to_container(node, resolve=True)  # type: ignore[return-value]
+
+
+def paths(value: object) -> str | list[str]:
+    """A path or a list of them, as text: Hydra reads a name such as 12 as a number. Null is no paths."""
+    if value is None or isinstance(value, ListConfig):
+        return [str(each) for each in value or ()]
+    return str(value)
 
 
 def target_and_settings(
@@ -48,10 +57,15 @@ def read_data(
     config: DictConfig, processes: int, *, split: Split | None = None, test_only: bool = False
 ) -> PreparedData:
     """Read, split and check. `split` fills in the split settings that the config leaves at null."""
-    reader, arguments = target_and_settings(config.data, "data", [*_SPLIT_KEYS, *_LOADER_KEYS])
+    reader, arguments = target_and_settings(
+        config.data, "data", [*_SPLIT_KEYS, *_LOADER_KEYS, "class_scores"]
+    )
     split = replace(split or Split(), **_given(config.data, _SPLIT_KEYS))
     with collection_paused(for_good=True):
         data = prepare(reader(**arguments), split, test_only=test_only, memory=memory_budget(processes))
+    root = Path(str(arguments.get("root", "."))).expanduser()
+    if class_scores := locate(root, config.data.get("class_scores")):
+        data = data.with_class_scores(class_scores)
     record(config.data, asdict(split))
     return data
 

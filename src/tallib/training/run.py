@@ -19,16 +19,17 @@ from tallib.errors import InputError, require_integer
 from tallib.formats.files import write_json
 from tallib.inference import load, read_checkpoint
 from tallib.models import LocalizationModule
-from tallib.training.building import build_model, build_trainer
+from tallib.training.building import build_trainer, new_model, resumed_model, started_model
 from tallib.training.config import (
     loader_settings,
+    paths,
     plain,
     read_data,
     record,
     require_arguments,
 )
 from tallib.training.hardware import hardware_arguments, local_processes
-from tallib.training.run_folder import VALIDATION_FILE, checkpoint_file, save_config, set_aside_earlier_run
+from tallib.training.run_folder import VALIDATION_FILE, last_checkpoint, save_config, set_aside_earlier_run
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +39,18 @@ def train(config: DictConfig, folder: Path) -> None:
     hardware = _start(config)
     require_integer("seed", config.seed, 0, 2**32 - 1)
     pl.seed_everything(config.seed, verbose=False)
-    resume = None if config.resume is None else checkpoint_file(config.resume, "last.ckpt")
-    saved = read_checkpoint(resume) if resume else None
+    resume = None if config.resume is None else last_checkpoint(config.resume)
+    source = resume or paths(config.get("weights"))
+    saved = read_checkpoint(source) if source else None
 
+    # With any other split, the test videos could include some that the saved weights were trained on.
     split = Split(**saved["tallib"]["split"]) if saved else None
     data = read_data(config, local_processes(hardware), split=split)
-    model = build_model(config, data, saved)
+    if resume and saved:
+        model = resumed_model(config, data, resume, saved)
+    else:
+        model = started_model(config, data, source, saved) if saved else new_model(config, data)
+    model.check_fits(data)
     datamodule = SegmentDataModule(data, model.sampling, seed=config.seed, **loader_settings(config))
     samples = len(datamodule.train_windows or ())
     if hardware.get("max_epochs") is None:
@@ -60,6 +67,8 @@ def train(config: DictConfig, folder: Path) -> None:
         save_config(config, folder / "config.yaml")
     log.info(f"Data: {data}")
     log.info(f"Model: {type(model).__name__} on {model.sampling}; {samples:,} samples an epoch")
+    if source and not resume:
+        log.info(f"Weights: {source}")
     log.info(f"Training: {_describe(trainer)}")
     log.info(f"Output: {folder}")
     try:
@@ -73,7 +82,7 @@ def train(config: DictConfig, folder: Path) -> None:
 def test(config: DictConfig, folder: Path) -> None:
     """Score a checkpoint on the test videos."""
     hardware = _start(config)
-    model = load(checkpoint_file(config.checkpoint, "best.ckpt"), **plain(config.model))
+    model = load(paths(config.checkpoint), **plain(config.model))
     # With any other split, the "test" videos would include some that the model was trained on.
     data = read_data(config, local_processes(hardware), split=model.split, test_only=True)
     model.check_fits(data)

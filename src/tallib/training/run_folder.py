@@ -7,6 +7,7 @@ from pathlib import Path
 from omegaconf import DictConfig, OmegaConf
 
 from tallib.errors import InputError
+from tallib.formats.checkpoints import run_checkpoint
 from tallib.formats.files import replacing
 from tallib.formats.results import RESULT_FILES
 
@@ -27,15 +28,12 @@ def set_aside_earlier_run(folder: Path) -> None:
         log.warning(f"{folder} held a run already. It is now in {aside.name}/.")
 
 
-def checkpoint_file(given: object, name: str) -> Path:
-    """A checkpoint, or the one called `name` in a run's directory."""
+def last_checkpoint(given: object) -> Path:
+    """A checkpoint, or the last one in a run's directory."""
     path = Path(str(given)).expanduser().absolute()
-    if not path.is_dir():
-        return path
-    for candidate in (path / "checkpoints" / name, path / name):
-        if candidate.exists():
-            return candidate
-    raise InputError(f"{path} holds no checkpoints/{name}.")
+    if not (found := run_checkpoint(path, "last.ckpt")):
+        raise InputError(f"{path} holds no checkpoints/last.ckpt.")
+    return found
 
 
 def save_config(config: DictConfig, path: Path) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tallib.layers import likely_boundaries
 from tallib.models.bmn.geometry import MapGeometry
 from tallib.models.bmn.network import BMNOutput
-from tallib.ops import likely_boundaries
 from tallib.structures import Array
 
 
@@ -22,5 +22,6 @@ def bmn_candidates(
     scores = start[:, starts] * end[:, ends] * (np.sqrt(matched) if square_root else matched)
     if not boundary_filter:
         return ((bounds, row) for row in scores)
-    likely = likely_boundaries(start)[:, starts] & likely_boundaries(end)[:, ends]
+    may_start, may_end = (likely_boundaries(curve).cpu().numpy() for curve in (output.start, output.end))
+    likely = may_start[:, starts] & may_end[:, ends]
     return ((bounds[kept], row[kept]) for row, kept in zip(scores, likely, strict=True))

@@ -10,7 +10,6 @@ from tallib.errors import InputError, require_choice, require_integer
 from tallib.structures import Array
 
 LAYOUTS = ("duration_start", "start_end")
-MAX_LENGTH = 512
 _MAX_SAMPLES = 512
 _CONTEXT = 0.5
 """How far a cell looks beyond each end of its segment, as a share of its length."""
@@ -26,7 +25,6 @@ class MapGeometry:
 
     def __post_init__(self) -> None:
         require_choice("layout", self.layout, LAYOUTS)
-        require_integer("length", self.length, 2, MAX_LENGTH)
         require_integer("max_duration", self.rows, 1, self.length)
         if self.layout == "start_end" and self.rows != self.length:
             raise InputError("The start_end layout cannot limit durations: set max_duration to the length.")

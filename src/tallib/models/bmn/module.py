@@ -1,6 +1,5 @@
 """BMN as a LightningModule."""
 
-import math
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -8,25 +7,22 @@ import torch
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
-from tallib.data import DataSummary, PreparedData, Sampling
-from tallib.data.time_scale import choose_mode, choose_step
-from tallib.errors import InputError, require_integer, require_number, require_positive
-from tallib.layers import Standardize, perturb
+from tallib.data import Sampling
+from tallib.errors import require_integer, require_number
+from tallib.layers import IoUSampler, perturb
 from tallib.models.bmn.decoding import bmn_candidates
 from tallib.models.bmn.geometry import MapGeometry
 from tallib.models.bmn.loss import LOSS_NAMES, BMNLoss
 from tallib.models.bmn.network import BMNNetwork, BMNOutput
 from tallib.models.bmn.targets import bmn_targets
-from tallib.models.localization import LocalizationModule
+from tallib.models.labelling import Labelling
 from tallib.models.merging import Suppression
+from tallib.models.proposals import LENGTH, ProposalModule
 from tallib.models.schedules import with_schedule
 from tallib.structures import Array
 
-_LENGTH = 100
-_PAPER_EPOCHS, _MOST_EPOCHS, _SAMPLES_TO_LEARN = 9, 200, 6000
 
-
-class BMN(LocalizationModule):
+class BMN(ProposalModule):
     """Scores every segment of a window by its two boundaries and by a map of all starts and durations.
 
     `BMN.for_data(summary)` chooses `feature_dim` and the time scale. conf/model/bmn.yaml explains
@@ -34,6 +30,12 @@ class BMN(LocalizationModule):
     """
 
     loss_names = LOSS_NAMES
+    weight_settings = (
+        *ProposalModule.weight_settings,
+        *("base_dim", "matching_dim", "map_dim", "groups"),
+        *("num_bins", "samples_per_bin", "layout", "legacy_sampling"),
+    )
+    fewest_epochs, samples_to_learn = 9, 6000
     cells: Tensor
     valid: Tensor
 
@@ -41,7 +43,7 @@ class BMN(LocalizationModule):
         self,
         *,
         feature_dim: int = 400,
-        length: int = _LENGTH,
+        length: int = LENGTH,
         max_duration: int | None = None,
         sampling: str = "rescale",
         step: float | Literal["row"] = "row",
@@ -69,21 +71,25 @@ class BMN(LocalizationModule):
         nms_low: float = 0.5,
         nms_high: float = 0.9,
         num_proposals: int = 100,
+        classify: bool = True,
+        num_classes: int = 0,
+        top_classes: int = 2,
+        label_nms_sigma: float = 0.3,
         cuda_graph: bool = True,
     ) -> None:
         super().__init__(
             feature_dim=feature_dim,
             sampling=Sampling(sampling, length, step, rescale_rule),
             suppression=Suppression(nms_sigma, nms_low, nms_high, num_proposals),
+            labelling=Labelling(top_classes, label_nms_sigma),
+            num_classes=num_classes,
             cuda_graph=cuda_graph,
         )
         self.save_hyperparameters()
-        require_positive("lr", lr)
-        require_number("weight_decay", weight_decay)
+        self.check_training_settings()
         require_number("base_weight_decay", base_weight_decay or 0)
-        require_number("feature_noise", feature_noise, 0, 2)
         require_integer("lr_drop_epoch", lr_drop_epoch or 0, 0)
-        self.loss = BMNLoss(low_iou, high_iou, regression_weight)
+        self.loss = BMNLoss(IoUSampler(low_iou, high_iou), regression_weight)
         self.geometry = MapGeometry(length, length if max_duration is None else max_duration, layout)
         self.network = BMNNetwork(
             self.geometry,
@@ -96,48 +102,21 @@ class BMN(LocalizationModule):
             samples_per_bin,
             legacy_sampling,
         )
-        self.standardize = Standardize(feature_dim)
         self.register_buffer("cells", torch.tensor(self.geometry.bounds).float(), persistent=False)
         self.register_buffer("valid", torch.tensor(self.geometry.valid), persistent=False)
 
     @classmethod
-    def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
-        length = given.get("length", _LENGTH)
-        require_integer("length", length, 2)
-        longest = given.get("max_duration", length if given.get("layout") == "start_end" else length // 2)
-        require_integer("max_duration", longest)
-        # Longer segments than half a window are found only where a window happens to hold them.
-        reach = min(longest, length // 2)
-        step = choose_step(summary, reach)
-        mode = given.get("sampling") or (
-            "windows" if "step" in given else choose_mode(summary, length, step, reach)
-        )
-        scale = {"step": step, "max_duration": longest} if mode == "windows" else {}
-        return {**super().settings_for(summary, given), "sampling": mode, **scale}
-
-    def epochs_for(self, num_samples: int, batch_size: int) -> int:
-        return min(
-            max(_PAPER_EPOCHS, math.ceil(_SAMPLES_TO_LEARN / max(num_samples, batch_size))), _MOST_EPOCHS
-        )
-
-    def adopt(self, data: PreparedData) -> None:
-        super().adopt(data)
-        if self.hparams["standardize"] and not self.standardize.fitted:
-            self.standardize.fit(data.summary.sample_rows)
+    def longest_in_window(cls, length: int, given: dict[str, Any]) -> int:
+        return length if given.get("layout") == "start_end" else super().longest_in_window(length, given)
 
     def forward(self, features: Tensor) -> BMNOutput:
         """Probabilities for features [B, length, feature_dim]."""
-        if features.shape[1:] != (self.geometry.length, self.feature_dim):
-            raise InputError(
-                f"This BMN takes features [batch, {self.geometry.length}, {self.feature_dim}], not "
-                f"{list(features.shape)}. tallib.predict takes a video of any length."
-            )
+        self.check_shape(features)
         return self.network(self.standardize(features))
 
     def losses(self, *batch: Tensor) -> Tensor:
         features, segments = batch
-        noise = self.hparams["feature_noise"] if self.training else 0
-        output = self.network(perturb(self.standardize(features), noise))
+        output = self.network(perturb(self.standardize(features), self.feature_noise))
         targets = bmn_targets(segments, self.cells, self.valid)
         return self.loss(output, targets, self.valid, torch.rand_like(targets.iou))
 
@@ -146,14 +125,7 @@ class BMN(LocalizationModule):
         return bmn_candidates(self(features), self.geometry, **options)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        groups: list[dict[str, Any]] = [{"params": list(self.parameters())}]
+        groups: list[dict[str, Any]] = [{"params": []}]
         if (decay := self.hparams["base_weight_decay"]) is not None:
-            base = dict.fromkeys(self.network.base.parameters())
-            others = [parameter for parameter in self.parameters() if parameter not in base]
-            groups = [{"params": others}, {"params": list(base), "weight_decay": decay}]
-        # Lightning cannot clip gradients that a fused optimiser unscales by itself.
-        fused = self.trainer.precision != "16-mixed"
-        optimizer = torch.optim.Adam(
-            groups, self.hparams["lr"], weight_decay=self.hparams["weight_decay"], fused=fused
-        )
-        return with_schedule(optimizer, self.trainer, self.hparams["lr_drop_epoch"])
+            groups.append({"params": self.network.base.parameters(), "weight_decay": decay})
+        return with_schedule(self.adam(groups), self.trainer, self.hparams["lr_drop_epoch"])

@@ -10,10 +10,10 @@ from tallib.layers import Conv1d, Conv2d, Linear
 from tallib.models.bmn.geometry import MapGeometry
 from tallib.models.bmn.matching import BoundaryMatching
 from tallib.models.bmn.tiling import Tiling, WholeMap
+from tallib.models.proposals import MOST_CHANNELS
 
 _TILE_ROWS = 25
 _CPU_CHUNK = 2
-_MOST_FEATURES, _MOST_CHANNELS = 65536, 2048
 
 
 class BMNOutput(NamedTuple):
@@ -39,10 +39,9 @@ class BMNNetwork(nn.Module):
         legacy_sampling: bool,
     ) -> None:
         super().__init__()
-        require_integer("feature_dim", feature_dim, most=_MOST_FEATURES)
         widths = {"base_dim": base_dim, "matching_dim": matching_dim, "map_dim": map_dim, "groups": groups}
         for name, width in {**widths, "num_bins": num_bins, "samples_per_bin": samples_per_bin}.items():
-            require_integer(name, width, most=_MOST_CHANNELS)
+            require_integer(name, width, most=MOST_CHANNELS)
         if base_dim % groups:
             raise InputError(f"base_dim ({base_dim}) must be a multiple of groups ({groups}).")
 

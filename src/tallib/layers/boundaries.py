@@ -1,14 +1,11 @@
 """The boundary test of BSN and BMN."""
 
-import numpy as np
+from torch import Tensor
+from torch.nn import functional as F
 
-from tallib.structures import Array
 
-
-def likely_boundaries(probabilities: Array) -> Array:
+def likely_boundaries(probabilities: Tensor) -> Tensor:
     """Mask [..., T] of the two ends, the strict local peaks and all values above half the highest."""
     inner = probabilities[..., 1:-1]
     peak = (inner > probabilities[..., :-2]) & (inner > probabilities[..., 2:])
-    mask = np.ones(probabilities.shape, bool)
-    mask[..., 1:-1] = peak | (inner > 0.5 * probabilities.max(-1, keepdims=True))
-    return mask
+    return F.pad(peak | (inner > 0.5 * probabilities.amax(-1, keepdim=True)), (1, 1), value=True)

@@ -1,0 +1,52 @@
+"""Finding and opening checkpoint files, whoever wrote them."""
+
+from pathlib import Path
+from typing import Any
+
+from tallib.errors import InputError, some
+from tallib.formats.files import read_torch
+
+# What mmaction2 pickles beside the weights while it trains: the history of its logs.
+_BOOKKEEPING = (
+    "mmengine.logging.history_buffer.HistoryBuffer",
+    "builtins.getattr",
+    "numpy.ndarray",
+    "numpy.dtype",
+    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
+)
+
+
+class _Skipped:
+    """Is built in place of each of those, so that none of them is imported or run."""
+
+    def __init__(self, *arguments: object) -> None:
+        pass
+
+    def __setstate__(self, state: object) -> None:
+        pass
+
+
+def read_checkpoint_file(path: Path) -> Any:
+    import torch
+
+    with torch.serialization.safe_globals([(_Skipped, name) for name in _BOOKKEEPING]):
+        return read_torch(path)
+
+
+def run_checkpoint(path: Path, name: str) -> Path | None:
+    """`path` if it is no folder, else the checkpoint called `name` in that run's directory."""
+    if not path.is_dir():
+        return path
+    return next((each for each in (path / "checkpoints" / name, path / name) if each.exists()), None)
+
+
+def weight_files(path: Path) -> list[Path]:
+    """A file, a run's best checkpoint, or a folder's file of the authors (for BSN, its two)."""
+    if own := run_checkpoint(path, "best.ckpt"):
+        return [own]
+    files = sorted(each for each in path.glob("[!.]*") if each.name.endswith((".pth", ".pth.tar")))
+    files = [each for each in files if "best" in each.name] if len(files) > 2 else files
+    if not 1 <= len(files) <= 2:
+        found = some([each.name for each in sorted(path.iterdir())]) or "nothing"
+        raise InputError(f"{path} holds no checkpoints/best.ckpt, but {found}. Name the checkpoint's file.")
+    return files

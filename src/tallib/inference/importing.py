@@ -1,0 +1,89 @@
+"""The authors' own checkpoint files, as checkpoints of ours."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from tallib.errors import InputError, some
+from tallib.formats.checkpoints import read_checkpoint_file
+from tallib.layers import Standardize
+from tallib.models.base import CHECKPOINT_FORMAT
+from tallib.models.bmn import weights as bmn
+from tallib.models.bsn import weights as bsn
+
+_IMPORTERS = {"BMN": (bmn.KEYS, bmn.import_bmn), "BSN": (bsn.KEYS, bsn.import_bsn)}
+_UNUSED_KEYS = ("bm_mask",)
+_CUHK_CHANNELS = 400
+
+
+def import_checkpoint(contents: Mapping[Path, Any]) -> dict[str, Any]:
+    """From the content of one file, or of BSN's two."""
+    origin = " and ".join(map(str, contents))
+    tensors: dict[str, Tensor] = {}
+    for path, content in contents.items():
+        own = _tensors(content)
+        if own.keys() & tensors.keys():
+            raise InputError(f"{origin} hold the same layers. Only BSN comes in two files: a TEM and a PEM.")
+        tensors |= own
+        if len(contents) == 1 and (partner := _other_half(path, own)):
+            return import_checkpoint({**contents, partner: read_checkpoint_file(partner)})
+
+    name = next((name for name, (keys, _) in _IMPORTERS.items() if keys & tensors.keys()), None)
+    if name is None:
+        raise InputError(
+            f"{origin} is not a tallib checkpoint, nor the authors' BMN or BSN. "
+            "A run keeps its own in checkpoints/best.ckpt."
+        )
+    keys, importer = _IMPORTERS[name]
+    try:
+        _check(tensors, keys)
+        settings, state = importer(tensors)
+    except (ValueError, RuntimeError, IndexError, TypeError, ZeroDivisionError) as error:
+        reason = error if isinstance(error, InputError) else "a tensor has another shape."
+        raise InputError(f"{origin} does not fit the authors' {name}: {reason}") from error
+
+    # The files do not say how their features were rescaled; each published set has a width of its own.
+    rule = "cuhk" if settings["feature_dim"] == _CUHK_CHANNELS else "mmaction2"
+    identity = Standardize(settings["feature_dim"]).state_dict(prefix="standardize.")
+    return {
+        "tallib": {"format": CHECKPOINT_FORMAT, "model": name, "class_names": [], "timing": {}, "split": {}},
+        "hyper_parameters": {**settings, "sampling": "rescale", "rescale_rule": rule, "standardize": False},
+        "state_dict": state | identity,
+    }
+
+
+def _tensors(content: Any) -> dict[str, Tensor]:
+    state = content.get("state_dict", content) if isinstance(content, dict) else None
+    if not isinstance(state, dict):
+        return {}
+    named = {str(name).removeprefix("module."): value for name, value in state.items()}
+    return {
+        name: value for name, value in named.items() if isinstance(value, Tensor) and name not in _UNUSED_KEYS
+    }
+
+
+def _check(tensors: dict[str, Tensor], keys: frozenset[str]) -> None:
+    if missing := sorted(keys - tensors.keys()):
+        raise InputError(f"it lacks {some(missing)}.")
+    if unknown := sorted(tensors.keys() - keys):
+        raise InputError(f"it has further layers ({some(unknown)}).")
+    # The sampling weights are many, and are compared with ours anyway.
+    if broken := sorted(name for name in keys - {"sample_mask"} if not tensors[name].isfinite().all()):
+        raise InputError(f"{some(broken)} holds NaN or infinite values.")
+
+
+def _other_half(path: Path, tensors: dict[str, Tensor]) -> Path | None:
+    """The PEM's file beside a TEM's, or the reverse."""
+    for own, other in (("tem", "pem"), ("pem", "tem")):
+        if tensors.keys() == bsn.PARTS[own]:
+            partner = path.with_name(re.sub(f"(?<![a-z]){own}(?![a-z])", other, path.name))
+            if partner == path or not partner.exists():
+                raise InputError(
+                    f"{path} holds only BSN's {own.upper()}. Put it and its {other.upper()} into a folder "
+                    "of their own, and name that folder."
+                )
+            return partner
+    return None

@@ -1,0 +1,35 @@
+"""The proposal generation module (PGM), for a whole batch on its own device."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tallib.layers import likely_boundaries
+
+
+class Proposals(NamedTuple):
+    bounds: Tensor
+    """[B, n, 2] in steps, by falling `boundary_scores`."""
+    boundary_scores: Tensor
+    """[B, n]: the start's probability times the end's."""
+    valid: Tensor
+    """[B, n]: False where a sample has run out of proposals."""
+
+
+def generate_proposals(start: Tensor, end: Tensor, limit: int, max_duration: int) -> Proposals:
+    """The best `limit` pairs of a likely start and a later likely end, from the curves [B, T]."""
+    length = start.shape[1]
+    steps = torch.arange(length, device=start.device)
+    durations = steps - steps[:, None]
+    pairs = likely_boundaries(start)[:, :, None] & likely_boundaries(end)[:, None]
+    pairs &= (durations > 0) & (durations <= max_duration)
+    products = torch.where(pairs, start[:, :, None] * end[:, None], -1).flatten(1)
+    scores, cells = products.topk(min(limit, length**2))
+    valid = ~(scores < 0)  # NaN stays, so that a diverged network is noticed
+    if start.device.type == "cpu":
+        # A GPU carries the padding instead: counting would make it wait, and change the shapes.
+        used = max(1, int(valid.sum(dim=1).max()))
+        scores, cells, valid = scores[:, :used], cells[:, :used], valid[:, :used]
+    centres = torch.stack([cells // length, cells % length], dim=-1).to(start.dtype) + 0.5
+    return Proposals(centres, scores, valid)

@@ -1,0 +1,128 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tallib
+from tallib.data import EvaluationWindows, Sampling, SegmentDataModule, prepare
+from tallib.formats import read_folder, read_results
+from tallib.metrics import average_recall
+from tallib.models import BMN, BSN
+from tallib.models.classifier import ProposalClassifier
+from tallib.models.labelling import Labelling
+from tallib.models.merging import Merged, Suppression, WindowMerger
+from tallib.structures import Segments, TimeGrid, Video
+from tests.helpers import TINY, TINY_BSN, fitted, marked_video, quiet_trainer
+
+both_models = pytest.mark.parametrize(
+    ("model_class", "sizes"), [(BMN, TINY), (BSN, TINY_BSN)], ids=["BMN", "BSN"]
+)
+
+
+def batch(device="cpu"):
+    torch.manual_seed(1)
+    tensors = (
+        torch.randn(2, 32, 8),
+        torch.tensor([[[3.0, 9], [12, 20]], [[1, 30], [-1000, -1000]]]),
+        torch.tensor([[0, 2], [1, -1]]),
+    )
+    return [tensor.to(device) for tensor in tensors]
+
+
+@both_models
+def test_the_classifier_changes_no_gradient_of_the_proposals(model_class, sizes):
+    gradients = []
+    for classes in ([], ["a", "b", "c"]):
+        torch.manual_seed(0)
+        model = model_class(feature_dim=8, **sizes)
+        model.set_classes(classes)
+        losses = model.objective(*batch())
+        losses[0].backward()
+        assert len(losses) == len(model.objective_names)
+        gradients.append({name: each.grad for name, each in model.named_parameters()})
+    alone, along = gradients
+    torch.testing.assert_close({name: along.pop(name) for name in alone}, alone, atol=0, rtol=0)
+    assert along and all(gradient.any() for gradient in along.values())
+
+
+@both_models
+def test_a_step_never_reads_a_value_so_it_can_be_a_cuda_graph(model_class, sizes):
+    model = model_class(feature_dim=8, num_classes=3, **sizes).to("meta")
+    losses = model.objective(*batch("meta"))
+    assert all(each.is_meta for each in torch.autograd.grad(losses[0], list(model.parameters())))
+
+
+def test_the_loss_shares_a_step_among_classes_and_background():
+    logits = torch.randn(1, 4, 3)
+    segments, labels = torch.tensor([[[0, 2.5], [1, 2], [-1000, -1000]]]), torch.tensor([[0, 1, -1]])
+    expected = torch.tensor([[1, 0, 0], [0.5, 0.5, 0], [0.5, 0, 0.5], [0, 0, 1]])
+    loss = ProposalClassifier(8, 2).loss(logits, segments, labels)
+    torch.testing.assert_close(loss, torch.nn.functional.cross_entropy(logits[0], expected))
+
+
+def test_a_second_detection_is_suppressed_only_within_its_class():
+    curves = np.log(np.tile([0.6, 0.3, 0.1], (10, 1)))
+    proposals = Segments([(0, 4), (0, 3), (6, 10)], [1, 0.9, 0.4])
+    found = Labelling(2, 0.1)(
+        Merged(Video("v", duration=10), TimeGrid(0, 1, 10), proposals, curves), ["a", "b"]
+    )
+    assert found.bounds.tolist() == [[0, 4], [0, 4], [6, 10]]
+    assert found.labels.tolist() == ["a", "b", "a"]
+    np.testing.assert_allclose(found.scores, [0.6, 0.3, 0.24])
+
+
+@given(st.integers(1, 90), st.integers(2, 17))
+def test_the_curves_of_windows_join_without_gap_or_overlap(rows, length):
+    video = Video("v", duration=rows, features=np.arange(rows)[:, None], num_rows=rows)
+    windows = EvaluationWindows([video], Sampling("windows", length))
+    whole = windows[range(len(windows))]
+    nothing = [(np.empty((0, 2)), np.empty(0))] * len(windows)
+    [merged] = WindowMerger(Suppression(1, 0, 0, 1), length).merge(
+        whole.windows, nothing, whole.features.numpy()
+    )
+    assert merged.curves.tolist() == video.features.tolist()
+
+
+@both_models
+def test_a_run_labels_its_segments_and_scores_recall_on_proposals(model_class, sizes, demo_root):
+    data = prepare(read_folder(demo_root))
+    model = fitted(model_class, data, 8, **sizes, lr=5e-3)
+    assert model.scores["map_50"] > 0.4
+    assert set(model.results["test_00"].labels) == {"jump", "throw", "wave"}
+    proposals = model.proposals["test_00"]
+    assert proposals.labels is None and len(np.unique(proposals.bounds, axis=0)) == len(proposals)
+    truth = {video.id: video.segments for video in data.test}
+    assert model.scores["ar_100"] == average_recall(model.proposals, truth).at(100)
+
+
+def test_without_classes_or_when_switched_off_there_are_proposals(demo_root, checkpoint, finished_run):
+    videos = [marked_video(name, 30, [(3, 9)], name) for name in ("train", "test")]
+    for data, settings in ((prepare(videos), {}), (prepare(read_folder(demo_root)), {"classify": False})):
+        model = fitted(BMN, data, 1, **TINY, **settings)
+        assert model.classifier is None and "map" not in model.scores
+    found = tallib.predict(tallib.load(checkpoint, classify=False), demo_root / "features/test_00.npy")
+    assert found.labels is None
+    expected = read_results(finished_run / "proposals.json").results["test_00"]
+    np.testing.assert_allclose(found.scores, expected.scores, atol=1e-6)
+
+
+def test_fitting_on_other_classes_keeps_those_that_remain(checkpoint, demo_root):
+    renamed = {"jump": "Jump", "throw": "catch", "wave": "bow"}
+    videos = [
+        replace(
+            video,
+            segments=Segments(
+                video.segments.bounds, labels=[renamed[each] for each in video.segments.labels]
+            ),
+        )
+        for video in read_folder(demo_root)
+    ]
+    model = tallib.load(checkpoint)
+    before = model.classifier.head.weight.clone()
+    quiet_trainer(max_epochs=0).fit(model, SegmentDataModule(prepare(videos), model.sampling))
+    assert model.class_names == ["Jump", "bow", "catch"]
+    kept = (model.classifier.head.weight == before).all(dim=1)
+    assert kept.tolist() == [True, False, False, True]
