@@ -12,7 +12,7 @@ from tallib.errors import InputError
 if TYPE_CHECKING:
     from tallib.inference import load, predict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "load", "predict"]
 
 
