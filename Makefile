@@ -12,7 +12,8 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/python train.py model=bmn data=demo hydra.run.dir=outputs/demo
-	$(BIN)/tallib predict outputs/demo/checkpoints/best.ckpt outputs/demo-data/features/test_00.npy
+	$(BIN)/tallib extract outputs/demo-data/videos --output outputs/demo-data/features --extractor offline
+	$(BIN)/tallib predict outputs/demo/checkpoints/best.ckpt outputs/demo-data/new.mp4
 
 test: install
 	$(BIN)/python -m pytest

@@ -10,6 +10,7 @@ import numpy as np
 
 import tallib
 from benchmarks import timing
+from benchmarks.feature_folder import write_feature_folder
 from benchmarks.generated import scored_videos
 from benchmarks.timing import report, seconds
 from tallib.formats import write_results
@@ -41,8 +42,12 @@ def run() -> None:
                 folder / "results.json",
             )
 
-        demo = "data=demo", f"data.root={folder / 'demo'}", f"hydra.run.dir={folder / 'run'}"
-        timing.tallib("train", *demo, "model.length=100", "trainer.max_epochs=2")
+        demo = (
+            "data=folder",
+            f"data.root={write_feature_folder(folder / 'demo')}",
+            f"hydra.run.dir={folder / 'run'}",
+        )
+        timing.tallib("train", *demo, "trainer.max_epochs=2")
         checkpoint = folder / "run/checkpoints/best.ckpt"
         command("tallib test, 8 videos", "test", f"checkpoint={checkpoint}", *demo)
         model = tallib.load(checkpoint)

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from benchmarks.feature_folder import write_feature_folder
 from tallib.cli import main
-from tallib.data import read_demo
 from tests.helpers import TINY_BSN, TINY_OVERRIDES
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
@@ -34,16 +34,20 @@ def public():
 
 
 @pytest.fixture(scope="session")
-def demo_root(tmp_path_factory):
-    root = tmp_path_factory.mktemp("demo") / "data"
-    read_demo(root)
-    return root
+def feature_root(tmp_path_factory):
+    return write_feature_folder(tmp_path_factory.mktemp("features"))
 
 
 @pytest.fixture(scope="session")
-def quick(demo_root):
+def quick(feature_root):
     """Overrides for a run of a few seconds."""
-    return ["data=folder", f"data.root={demo_root}", *TINY_OVERRIDES, "trainer=cpu", "trainer.max_epochs=3"]
+    return [
+        "data=folder",
+        f"data.root={feature_root}",
+        *TINY_OVERRIDES,
+        "trainer=cpu",
+        "trainer.max_epochs=3",
+    ]
 
 
 @pytest.fixture(scope="session")

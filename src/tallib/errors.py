@@ -3,10 +3,12 @@
 import math
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from numbers import Integral, Real
 
 _MOST_FAULTS_SHOWN = 20
+_gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
 class InputError(ValueError):
@@ -34,14 +36,44 @@ class Faults:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        if error_type or not self.messages:
-            return
-        if len(self.messages) == 1:
-            raise InputError(self.messages[0])
-        lines = [f"{len(self.messages)} faults in the data:", *self.messages[:_MOST_FAULTS_SHOWN]]
-        if len(self.messages) > _MOST_FAULTS_SHOWN:
-            lines.append(f"and {len(self.messages) - _MOST_FAULTS_SHOWN} more")
-        raise InputError("\n  ".join(lines))
+        if (gathered := _gathered.get()) is not None:
+            gathered += self.messages
+        elif self.messages and not error_type:
+            raise _as_error(self.messages, _MOST_FAULTS_SHOWN)
+
+
+@contextmanager
+def all_faults_at_once(shown: int | None = _MOST_FAULTS_SHOWN) -> Iterator[None]:
+    """Within this, work goes on after a `Faults` block with what is sound. All faults come at the end."""
+    if _gathered.get() is not None:
+        yield
+        return
+    messages: list[str] = []
+    token = _gathered.set(messages)
+    try:
+        yield
+    except InputError as error:
+        if not messages:
+            raise
+        messages.append(str(error))
+    finally:
+        _gathered.reset(token)
+    if messages:
+        raise _as_error(list(dict.fromkeys(messages)), shown)
+
+
+def has_gathered_faults() -> bool:
+    """Whether `all_faults_at_once` is going to raise, so that a step that needs sound data can yield."""
+    return bool(_gathered.get())
+
+
+def _as_error(messages: list[str], shown: int | None) -> InputError:
+    if len(messages) == 1:
+        return InputError(messages[0])
+    lines = [f"{len(messages)} faults in the data:", *messages[:shown]]
+    if shown and len(messages) > shown:
+        lines.append(f"and {len(messages) - shown} more")
+    return InputError("\n  ".join(lines))
 
 
 def some(names: Collection[object], shown: int = 3) -> str:

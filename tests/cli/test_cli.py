@@ -24,17 +24,19 @@ def modules_after(*arguments):
     return set(done.stdout.splitlines()[-1].split())
 
 
-def test_help_and_score_import_no_torch(demo_root, finished_run):
+def test_help_and_score_import_no_torch(feature_root, finished_run):
     assert not {"torch", "numpy", "hydra"} & modules_after("--help")
     assert "torch" not in modules_after("train", "--help")
-    assert "torch" not in modules_after("score", demo_root, finished_run / "results.json")
+    assert "torch" not in modules_after("score", feature_root, finished_run / "results.json")
 
 
-def test_score_prints_percent_or_json(demo_root, finished_run, capsys):
+def test_score_prints_percent_or_json(feature_root, finished_run, capsys):
     scores = read_json(finished_run / "metrics.json")
-    run("score", demo_root / "segments.csv", finished_run / "results.json", "--json", "--subset", "Testing")
+    run(
+        "score", feature_root / "segments.csv", finished_run / "results.json", "--json", "--subset", "Testing"
+    )
     assert json.loads(capsys.readouterr().out) == scores
-    run("score", demo_root / "segments.csv", finished_run / "results.json")
+    run("score", feature_root / "segments.csv", finished_run / "results.json")
     printed = capsys.readouterr().out
     assert "activitynet protocol" in printed
     assert f"{100 * scores['ar_100']:.2f}" in printed
@@ -42,11 +44,11 @@ def test_score_prints_percent_or_json(demo_root, finished_run, capsys):
 
 @pytest.mark.parametrize("suffix", [".json", ".csv"])
 def test_predict_keeps_odd_names_and_the_good_results_beside_a_bad_file(
-    checkpoint, finished_run, demo_root, tmp_path, suffix
+    checkpoint, finished_run, feature_root, tmp_path, suffix
 ):
     (folder := tmp_path / "in").mkdir()
     for name in ("a=1,[b] #2.npy", "007.npy"):
-        shutil.copy(demo_root / "features/test_00.npy", folder / name)
+        shutil.copy(feature_root / "features/test_00.npy", folder / name)
     (folder / "broken.npy").touch()
     output = tmp_path / f"new/results{suffix}"
     with pytest.raises(SystemExit, match=r"broken\.npy is cut off"):

@@ -57,10 +57,10 @@ def test_bad_features_and_timing_stop_the_run(tmp_path):
         prepare(read_folder(tmp_path))
 
 
-def test_a_set_larger_than_memory_gives_the_same_batches(demo_root):
+def test_a_set_larger_than_memory_gives_the_same_batches(feature_root):
     batches = []
     for memory in (0, 100_000, 10**9):
-        data = prepare(read_folder(demo_root), memory=memory)
+        data = prepare(read_folder(feature_root), memory=memory)
         videos = [*data.train, *data.val, *data.test]
         assert sum(v.features.nbytes for v in videos if not isinstance(v.features, Path)) <= memory
         loader = SegmentDataModule(data, Sampling("windows", 32, 0.5), seed=0).train_dataloader()

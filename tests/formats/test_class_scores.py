@@ -63,14 +63,14 @@ def test_each_proposal_comes_once_for_each_of_the_two_best_classes():
     np.testing.assert_allclose(found.scores, [0.6, 0.48, 0.3, 0.24])
 
 
-def test_testing_predicting_and_scoring_fuse_alike(quick, finished_run, checkpoint, demo_root, tmp_path):
-    path, features = written(tmp_path, TABLE), demo_root / "features/test_00.npy"
+def test_testing_predicting_and_scoring_fuse_alike(quick, finished_run, checkpoint, feature_root, tmp_path):
+    path, features = written(tmp_path, TABLE), feature_root / "features/test_00.npy"
     command = ["test", f"checkpoint={checkpoint}", *quick[:2], "trainer=cpu", f"hydra.run.dir={tmp_path}"]
     main([*command, f"data.class_scores={path}"])
     scores, own = read_json(tmp_path / "metrics.json"), read_json(finished_run / "metrics.json")
     assert scores["ar_100"] == own["ar_100"] and scores["map"] != own["map"]
-    assert score_files(demo_root, tmp_path / "results.json") == scores
-    assert score_files(demo_root, tmp_path / "proposals.json", class_scores=path) == scores
+    assert score_files(feature_root, tmp_path / "results.json") == scores
+    assert score_files(feature_root, tmp_path / "proposals.json", class_scores=path) == scores
 
     main(["predict", str(checkpoint), str(features), f"--class-scores={path}", f"--output={tmp_path}/p.json"])
     expected = read_results(tmp_path / "proposals.json").results["test_00"].with_classes(SCORES)
@@ -88,7 +88,7 @@ def test_testing_predicting_and_scoring_fuse_alike(quick, finished_run, checkpoi
 
 @pytest.mark.parametrize("other_proposals", [False, True])
 def test_recall_is_never_scored_on_labelled_copies(
-    finished_run, demo_root, tmp_path, warnings_logged, other_proposals
+    finished_run, feature_root, tmp_path, warnings_logged, other_proposals
 ):
     shutil.copy(finished_run / "results.json", tmp_path)
     if other_proposals:
@@ -96,5 +96,5 @@ def test_recall_is_never_scored_on_labelled_copies(
     expected = {
         name: value for name, value in read_json(finished_run / "metrics.json").items() if name[:3] != "ar_"
     }
-    assert score_files(demo_root, tmp_path / "results.json") == expected
+    assert score_files(feature_root, tmp_path / "results.json") == expected
     assert "Recall is left out" in warnings_logged[-1]

@@ -140,12 +140,12 @@ def test_the_logs_in_a_checkpoint_of_mmengine_are_skipped_and_never_run(tmp_path
     assert isinstance(tallib.load(tmp_path / "epoch_9.pth"), BMN)
 
 
-def test_every_command_takes_them_and_fine_tuning_adds_classes(quick, demo_root, tmp_path):
+def test_every_command_takes_them_and_fine_tuning_adds_classes(quick, feature_root, tmp_path):
     state = plain_state(layout="start_end")
     path, data = save(tmp_path / "BMN_best.pth.tar", state, "jjboy"), [*quick[:2], "trainer=cpu"]
     main(["test", f"checkpoint={path}", *data, f"hydra.run.dir={tmp_path}"])
     assert "map" not in read_json(tmp_path / "metrics.json")
-    features = demo_root / "features/test_00.npy"
+    features = feature_root / "features/test_00.npy"
     main(
         [
             "predict",

@@ -24,9 +24,9 @@ def test_a_checkpoint_is_enough(model):
     )
 
 
-def test_prediction_equals_the_runs_result(model, finished_run, demo_root):
+def test_prediction_equals_the_runs_result(model, finished_run, feature_root):
     expected = read_results(finished_run / "results.json").results["test_03"]
-    path = demo_root / "features/test_03.npy"
+    path = feature_root / "features/test_03.npy"
     for source in (path, str(path), np.load(path), torch.tensor(np.load(path))):
         for duration in (None, len(np.load(path)) / 4):
             result = tallib.predict(model, source, duration=duration)
@@ -76,8 +76,8 @@ class MyBMN(BMN):
     pass
 
 
-def test_a_notebooks_own_class_trains_with_a_plain_trainer_and_loads(demo_root, tmp_path):
-    data = prepare(read_folder(demo_root))
+def test_a_notebooks_own_class_trains_with_a_plain_trainer_and_loads(feature_root, tmp_path):
+    data = prepare(read_folder(feature_root))
     model = MyBMN.for_data(data.summary, **TINY, lr=np.float64(1e-3))
     datamodule, trainer = SegmentDataModule(data, model.sampling), quiet_trainer(max_epochs=1)
     trainer.fit(model, datamodule)
@@ -85,5 +85,5 @@ def test_a_notebooks_own_class_trains_with_a_plain_trainer_and_loads(demo_root, 
     expected = {
         name: result for batch in trainer.predict(model, datamodule) for name, result in batch.items()
     }
-    result = tallib.predict(tallib.load(tmp_path / "mine.ckpt", MyBMN), demo_root / "features/test_00.npy")
+    result = tallib.predict(tallib.load(tmp_path / "mine.ckpt", MyBMN), feature_root / "features/test_00.npy")
     np.testing.assert_allclose(result.scores, expected["test_00"].scores, atol=1e-6)

@@ -56,7 +56,9 @@ def test_a_graph_follows_new_inputs_shapes_weights_and_random_draws(mixed):
     ],
     ids=str,
 )
-def test_a_gpu_run_learns_and_its_checkpoint_scores_the_same_on_a_cpu(quick, demo_root, tmp_path, overrides):
+def test_a_gpu_run_learns_and_its_checkpoint_scores_the_same_on_a_cpu(
+    quick, feature_root, tmp_path, overrides
+):
     main(
         [
             "train",
@@ -71,7 +73,7 @@ def test_a_gpu_run_learns_and_its_checkpoint_scores_the_same_on_a_cpu(quick, dem
     scores = read_json(tmp_path / "metrics.json")
     assert scores["ar_auc"] > 0.55
     assert read_json(tmp_path / "cpu/metrics.json") == pytest.approx(scores, abs=1e-4)
-    model, features = tallib.load(tmp_path / "checkpoints/best.ckpt"), demo_root / "features/test_00.npy"
+    model, features = tallib.load(tmp_path / "checkpoints/best.ckpt"), feature_root / "features/test_00.npy"
     on_cpu, on_gpu = (tallib.predict(model.to(device), features) for device in ("cpu", "cuda"))
     assert on_gpu.scores[:20] == pytest.approx(on_cpu.scores[:20], abs=1e-5)
 

@@ -33,19 +33,11 @@ def batch(device="cpu"):
 
 
 @both_models
-def test_the_classifier_changes_no_gradient_of_the_proposals(model_class, sizes):
-    gradients = []
-    for classes in ([], ["a", "b", "c"]):
-        torch.manual_seed(0)
-        model = model_class(feature_dim=8, **sizes)
-        model.set_classes(classes)
-        losses = model.objective(*batch())
-        losses[0].backward()
-        assert len(losses) == len(model.objective_names)
-        gradients.append({name: each.grad for name, each in model.named_parameters()})
-    alone, along = gradients
-    torch.testing.assert_close({name: along.pop(name) for name in alone}, alone, atol=0, rtol=0)
-    assert along and all(gradient.any() for gradient in along.values())
+def test_the_classifier_leaves_the_proposals_exactly_as_they_are(model_class, sizes, feature_root):
+    data = prepare(read_folder(feature_root))
+    alone, along = (fitted(model_class, data, 2, **sizes, classify=classify) for classify in (False, True))
+    assert alone.scores.items() < along.scores.items()
+    assert alone.proposals["test_00"].scores.tolist() == along.proposals["test_00"].scores.tolist()
 
 
 @both_models
@@ -87,8 +79,8 @@ def test_the_curves_of_windows_join_without_gap_or_overlap(rows, length):
 
 
 @both_models
-def test_a_run_labels_its_segments_and_scores_recall_on_proposals(model_class, sizes, demo_root):
-    data = prepare(read_folder(demo_root))
+def test_a_run_labels_its_segments_and_scores_recall_on_proposals(model_class, sizes, feature_root):
+    data = prepare(read_folder(feature_root))
     model = fitted(model_class, data, 8, **sizes, lr=5e-3)
     assert model.scores["map_50"] > 0.4
     assert set(model.results["test_00"].labels) == {"jump", "throw", "wave"}
@@ -98,18 +90,18 @@ def test_a_run_labels_its_segments_and_scores_recall_on_proposals(model_class, s
     assert model.scores["ar_100"] == average_recall(model.proposals, truth).at(100)
 
 
-def test_without_classes_or_when_switched_off_there_are_proposals(demo_root, checkpoint, finished_run):
+def test_without_classes_or_when_switched_off_there_are_proposals(feature_root, checkpoint, finished_run):
     videos = [marked_video(name, 30, [(3, 9)], name) for name in ("train", "test")]
-    for data, settings in ((prepare(videos), {}), (prepare(read_folder(demo_root)), {"classify": False})):
+    for data, settings in ((prepare(videos), {}), (prepare(read_folder(feature_root)), {"classify": False})):
         model = fitted(BMN, data, 1, **TINY, **settings)
         assert model.classifier is None and "map" not in model.scores
-    found = tallib.predict(tallib.load(checkpoint, classify=False), demo_root / "features/test_00.npy")
+    found = tallib.predict(tallib.load(checkpoint, classify=False), feature_root / "features/test_00.npy")
     assert found.labels is None
     expected = read_results(finished_run / "proposals.json").results["test_00"]
     np.testing.assert_allclose(found.scores, expected.scores, atol=1e-6)
 
 
-def test_fitting_on_other_classes_keeps_those_that_remain(checkpoint, demo_root):
+def test_fitting_on_other_classes_keeps_those_that_remain(checkpoint, feature_root):
     renamed = {"jump": "Jump", "throw": "catch", "wave": "bow"}
     videos = [
         replace(
@@ -118,7 +110,7 @@ def test_fitting_on_other_classes_keeps_those_that_remain(checkpoint, demo_root)
                 video.segments.bounds, labels=[renamed[each] for each in video.segments.labels]
             ),
         )
-        for video in read_folder(demo_root)
+        for video in read_folder(feature_root)
     ]
     model = tallib.load(checkpoint)
     before = model.classifier.head.weight.clone()

@@ -25,7 +25,7 @@ def scored_alone(run, data, folder):
     return read_json(folder / "metrics.json")
 
 
-def test_a_sweep_over_one_and_two_processes(quick, finished_run, demo_root, tmp_path):
+def test_a_sweep_over_one_and_two_processes(quick, finished_run, feature_root, tmp_path):
     done = run_script("-m", *quick, "trainer.gpus=1,2", "seed=0,1", "hydra.sweep.dir=my sweep", cwd=tmp_path)
     sweep = tmp_path / "my sweep"
     assert list(tmp_path.iterdir()) == [sweep]
@@ -35,8 +35,8 @@ def test_a_sweep_over_one_and_two_processes(quick, finished_run, demo_root, tmp_
     assert read_json(sweep / "2/metrics.json") == scored_alone(sweep / "2", quick[:2], tmp_path / "alone")
 
     # The five validation videos count once each on two processes.
-    (tmp_path / "segments.csv").write_text((demo_root / "segments.csv").read_text())
-    videos = (demo_root / "videos.csv").read_text().replace(",test,", ",train,").replace(",val,", ",test,")
+    (tmp_path / "segments.csv").write_text((feature_root / "segments.csv").read_text())
+    videos = (feature_root / "videos.csv").read_text().replace(",test,", ",train,").replace(",val,", ",test,")
     (tmp_path / "videos.csv").write_text(videos)
     validation = scored_alone(sweep / "2", [*quick[:2], f"data.annotations={tmp_path}"], tmp_path / "val")
     assert validation["num_videos"] == 5
@@ -69,9 +69,9 @@ def test_a_launcher_runs_ddp_jobs_and_a_failed_job_loses_no_other(quick, tmp_pat
     assert [row["jobs"] for row in rows(tmp_path / "summary.csv")] == ["0", "1"]
 
 
-def test_two_nodes_train_together_and_a_process_without_a_video_does_no_harm(quick, demo_root, tmp_path):
-    (tmp_path / "segments.csv").write_text((demo_root / "segments.csv").read_text())
-    videos = (demo_root / "videos.csv").read_text()
+def test_two_nodes_train_together_and_a_process_without_a_video_does_no_harm(quick, feature_root, tmp_path):
+    (tmp_path / "segments.csv").write_text((feature_root / "segments.csv").read_text())
+    videos = (feature_root / "videos.csv").read_text()
     (tmp_path / "videos.csv").write_text(videos.replace(",test,", ",train,", 7))
     data = [*quick[:2], f"data.annotations={tmp_path}"]
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -135,9 +135,9 @@ def test_thumos14_by_its_recipe(public, tmp_path):
     assert scores["ar_1000"] > 0.5
 
 
-def test_a_sweep_of_tests_averages_over_split_folders(checkpoint, demo_root, tmp_path):
+def test_a_sweep_of_tests_averages_over_split_folders(checkpoint, feature_root, tmp_path):
     for name in ("split_1", "split_2"):
-        (tmp_path / name).symlink_to(demo_root)
+        (tmp_path / name).symlink_to(feature_root)
     roots = f"data.root={tmp_path}/split_1,{tmp_path}/split_2"
     main(
         ["test", "-m", f"checkpoint={checkpoint}", "data=folder", roots, f"hydra.sweep.dir={tmp_path}/sweep"]

@@ -12,12 +12,12 @@ from tallib.training.hardware import hardware_arguments
 from tests.helpers import ROOT, read_json, train, weights
 
 
-def test_a_run_leaves_its_files_and_can_be_scored_from_them(finished_run, demo_root):
+def test_a_run_leaves_its_files_and_can_be_scored_from_them(finished_run, feature_root):
     scores = read_json(finished_run / "metrics.json")
     assert (scores["protocol"], scores["num_videos"]) == ("activitynet", 8)
-    assert score_files(demo_root / "segments.csv", finished_run / "results.json") == scores
+    assert score_files(feature_root / "segments.csv", finished_run / "results.json") == scores
     recall = {name: value for name, value in scores.items() if not name.startswith("map")}
-    assert score_files(demo_root / "segments.csv", finished_run / "proposals.json") == recall != scores
+    assert score_files(feature_root / "segments.csv", finished_run / "proposals.json") == recall != scores
     assert {"version", "external_data", "results"} <= read_json(finished_run / "results.json").keys()
     assert OmegaConf.load(finished_run / "config.yaml").model.feature_dim == 32
     assert "val/ar_auc" in (finished_run / "csv/version_0/metrics.csv").read_text()
@@ -60,8 +60,8 @@ def test_two_checkpoints_tested_into_one_folder_at_any_batch_size(quick, finishe
         assert score_files(quick[1].partition("=")[2], tmp_path / "results.json") == expected
 
 
-def test_a_split_of_ours_is_repeated_by_test_and_by_score(quick, demo_root, tmp_path):
-    root = shutil.copytree(demo_root, tmp_path / "data")
+def test_a_split_of_ours_is_repeated_by_test_and_by_score(quick, feature_root, tmp_path):
+    root = shutil.copytree(feature_root, tmp_path / "data")
     (root / "videos.csv").write_text((root / "videos.csv").read_text().replace("subset", "unused"))
     scores = train(quick, tmp_path / "run", f"data.root={root}", "data.split_seed=5", "trainer.max_epochs=1")
     main(

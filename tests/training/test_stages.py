@@ -65,9 +65,9 @@ def test_two_processes_cross_the_change_of_stage_and_resume(quick_bsn, tmp_path)
 
 
 def test_weights_start_a_run_on_other_classes_that_cannot_be_resumed(
-    quick, finished_run, demo_root, tmp_path
+    quick, finished_run, feature_root, tmp_path
 ):
-    root = shutil.copytree(demo_root, tmp_path / "data")
+    root = shutil.copytree(feature_root, tmp_path / "data")
     (root / "segments.csv").write_text((root / "segments.csv").read_text().replace("wave", "throw"))
     command = ["data=folder", f"data.root={root}", "model.length=32", "trainer=cpu", "trainer.max_epochs=1"]
     train(command, tmp_path / "run", f"weights={finished_run}", WATCH)

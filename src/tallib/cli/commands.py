@@ -1,7 +1,10 @@
 """The subcommands that take ordinary arguments."""
 
 import json
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tallib.errors import Faults, InputError
 from tallib.garbage import collection_paused
@@ -12,38 +15,99 @@ def predict(
     inputs: list[Path],
     output: Path | None,
     duration: float | None,
+    fps: float | None,
     device: str | None,
     class_scores: Path | None,
 ) -> None:
-    from tallib.formats import read_class_scores
-    from tallib.formats.features import name_feature_files
+    from tallib.formats import find_feature_files, find_videos, read_class_scores
+    from tallib.formats.media import is_feature_file, named_inputs
     from tallib.formats.results import check_result_path, write_results
 
-    sources = name_feature_files(inputs)
+    named = named_inputs(inputs, find_feature_files, find_videos)
     if output:
-        check_result_path(output, inputs=filter(None, [checkpoint, class_scores, *sources.values()]))
-    outside_scores = read_class_scores(class_scores, sources) if class_scores else {}
+        check_result_path(
+            output, inputs=filter(None, [checkpoint, class_scores, *(path for _, path in named)])
+        )
 
     with collection_paused(for_good=True):
-        import torch
+        from tallib.inference import load, predict_all, videos_for
 
-        from tallib.inference import load, predict_all
-
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda, but torch finds no GPU.")
-    model = load(checkpoint).to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    if duration is None and model.timing.rate:
+    model = load(checkpoint).to(_devices(device)[0])
+    if model.extraction:  # beside videos, a .csv is a table and an .npy may be anyone's
+        named = named_inputs(inputs, find_videos, find_feature_files)
+    uses = Counter(name for name, _ in named)
+    sources = {name if uses[name] == 1 else path.as_posix(): path for name, path in named}
+    outside_scores = read_class_scores(class_scores, sources) if class_scores else {}
+    if (
+        duration is None
+        and model.timing.rate
+        and not model.extraction
+        and any(map(is_feature_file, sources.values()))
+    ):
         print(f"Taking {model.timing.rate:.4g} rows a second, as in training; --duration overrides that.")
     # The faults are raised last, so that one bad file does not lose the results of the others.
     with Faults() as faults:
         results = {}
-        for name, result in predict_all(model, sources, duration, faults, outside_scores):
+        for name, result in predict_all(
+            model, videos_for(model, sources, duration, fps, faults), outside_scores
+        ):
             results[name] = result
             if not output:
                 print(f"{name}: {result}")
         if output and results:
             write_results(output, results)
-            print(f"Wrote the results of {len(results)} video{'s' * (len(results) > 1)} to {output}")
+            print(f"Wrote the results of {_videos(len(results))} to {output}")
+
+
+def extract(
+    inputs: list[Path],
+    output: Path,
+    extractor: list[str] | None,
+    rate: float | None,
+    crops: int | None,
+    like: Path | None,
+    fps: float | None,
+    device: str | None,
+) -> None:
+    from tallib.extractors import DEFAULT_EXTRACTORS, extractor_names
+    from tallib.extractors.saving import extract_to_folder
+    from tallib.formats.media import find_videos, named_inputs
+    from tallib.structures import Extraction
+
+    named = named_inputs(inputs, find_videos)
+    extraction = Extraction(DEFAULT_EXTRACTORS)
+    if like:
+        from tallib.data.sources import OUTSIDE_FEATURES
+        from tallib.inference import read_checkpoint
+        from tallib.models.base import saved_extraction
+
+        if not (saved := saved_extraction(read_checkpoint(like))):
+            raise InputError(f"{like}: {OUTSIDE_FEATURES}")
+        extraction = saved
+    given: dict[str, Any] = {
+        "extractors": extractor and extractor_names(extractor),
+        "rate": rate,
+        "crops": crops,
+    }
+    extraction = replace(extraction, **{name: value for name, value in given.items() if value is not None})
+    with Faults() as faults:
+        written = extract_to_folder(
+            named, output, extraction, fps, _devices(device) if device else None, faults
+        )
+        print(f"Wrote the features of {_videos(written)} to {output}: {extraction}")
+
+
+def _devices(kind: str | None) -> list[str]:
+    from tallib.extractors.networks import all_devices
+
+    devices = ["cpu"] if kind == "cpu" else all_devices()
+    if kind == "cuda" and devices == ["cpu"]:
+        raise InputError("--device cuda, but torch finds no GPU.")
+    return devices
+
+
+def _videos(count: int) -> str:
+    return f"{count:,} video{'s' * (count != 1)}"
 
 
 def score(

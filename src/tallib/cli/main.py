@@ -14,6 +14,7 @@ from tallib.errors import InputError
 _HYDRA_COMMANDS = {
     "train": "train a model and score it: tallib train model=bmn data=folder data.root=DIR",
     "test": "score a checkpoint: tallib test checkpoint=FILE data=folder data.root=DIR",
+    "check": "describe the data and name every fault: tallib check data=folder data.root=DIR",
 }
 
 
@@ -53,14 +54,14 @@ def _parser() -> argparse.ArgumentParser:
     for name, summary in _HYDRA_COMMANDS.items():
         subcommands.add_parser(name, help=summary)
 
-    summary = "find the segments in new videos, from their features"
+    summary = "find the segments in new videos"
     predict = subcommands.add_parser("predict", help=summary, description=summary)
     predict.set_defaults(command=commands.predict)
     predict.add_argument(
         "checkpoint", type=Path, help="a checkpoint, ours or the authors', or a run's directory"
     )
     predict.add_argument(
-        "inputs", type=Path, nargs="+", metavar="input", help="a feature file, or a folder of them"
+        "inputs", type=Path, nargs="+", metavar="input", help="a video or a feature file, or a folder of them"
     )
     predict.add_argument(
         "--output", type=Path, metavar="FILE", help="write all results to a .json or .csv file"
@@ -69,9 +70,27 @@ def _parser() -> argparse.ArgumentParser:
         "--duration",
         type=float,
         metavar="SECONDS",
-        help="of each video; by default the rows come at the rate of the training features",
+        help="for features from another tool; by default their rows come at the rate of the training ones",
     )
-    predict.add_argument("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
+
+    summary = "turn videos into features, one .npy file each"
+    extract = subcommands.add_parser("extract", help=summary, description=summary)
+    extract.set_defaults(command=commands.extract)
+    extract.add_argument("inputs", type=Path, nargs="+", metavar="input", help="a video, or a folder of them")
+    extract.add_argument("--output", type=Path, required=True, metavar="DIR")
+    extract.add_argument(
+        "--extractor",
+        action="append",
+        metavar="NAME",
+        help="default, offline, appearance, motion, logmel, image[:TIMM_MODEL], flow, video or audio; "
+        "repeat it to join several",
+    )
+    extract.add_argument("--rate", type=float, help="rows a second; default: 4")
+    extract.add_argument("--crops", type=int, choices=(1, 5, 10), help="default: 1, the whole frame")
+    extract.add_argument("--like", type=Path, metavar="CHECKPOINT", help="take these three from a checkpoint")
+    for command in (predict, extract):
+        command.add_argument("--fps", type=float, help="the frame rate of folders of images")
+        command.add_argument("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
 
     summary = "score a result file against annotations"
     score = subcommands.add_parser("score", help=summary, description=summary)

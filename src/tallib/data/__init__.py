@@ -1,4 +1,4 @@
-"""From `Video` records to batches: read, check, split, summarise, then cut into samples."""
+"""From `Video` records to batches: split, check, extract, summarise, then cut into samples."""
 
 from tallib.data.datamodule import SegmentDataModule
 from tallib.data.demo import read_demo

@@ -1,6 +1,7 @@
 """What must hold before a run starts."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,24 +19,32 @@ _SLACK_SECONDS, _SLACK_SHARE = 1.0, 0.02
 _RATE_SLACK_ROWS, _RATE_SLACK_SHARE = 4, 0.1
 
 
-def check_videos(videos: Sequence[Video], memory: float) -> tuple[list[Video], int]:
-    """The videos with their features read, and the feature width. All faults are raised together."""
+def check_videos(
+    listed: Sequence[Video], planned: Sequence[Video], memory: float
+) -> tuple[dict[str, Video], int]:
+    """By id, the `planned` videos with their features read if they exist yet, and the feature width."""
     flaws: list[str] = []
     with Faults() as faults:
-        loaded = load_features(videos, memory, faults)
+        sound = {video.id: video for video in planned if video.extraction and video.features is None}
+        loaded = load_features([video for video in planned if video.id not in sound], memory, faults)
         widths = Counter(width for _, width in loaded)
         usual = max(widths, key=widths.__getitem__, default=0)
-        files = {video.id: video.features for video in videos if isinstance(video.features, Path)}
+        files = {video.id: video.features for video in planned if isinstance(video.features, Path)}
         for video, width in loaded:
-            if width != usual:
+            if width == usual:
+                sound[video.id] = video
+            else:
                 faults.add(width_fault(str(files.get(video.id, video)), video.num_rows, width, usual))
-                continue
-            with faults.collect():
-                for message, fatal in [*_timing_faults(video), *_segment_faults(video)]:
-                    (faults.messages if fatal and not video.published else flaws).append(message)
+        for video in listed:
+            found, end = [], video.duration or math.inf
+            if timed := sound.get(video.id):
+                with faults.collect():
+                    found, end = _timing_faults(timed), timed.end
+            for message, fatal in [*found, *_segment_faults(video, end)]:
+                (faults.messages if fatal and not video.published else flaws).append(message)
     if flaws:
         log.warning(f"Flaws in the labels that do not stop the run: {some(flaws, 1)}")
-    return [video for video, _ in loaded], usual
+    return sound, usual
 
 
 def width_fault(origin: str, rows: int, width: int, expected: int) -> str:
@@ -48,9 +57,16 @@ def check_split(train: Sequence[Video], test: Sequence[Video]) -> None:
         raise InputError(
             f"Training needs a video of the subset train with a segment, besides the {len(test)} to score."
         )
+    known, scored = ({label for video in part for label in _labels(video)} for part in (train, test))
+    if known and (unseen := sorted(scored - known)):
+        log.warning(f"No training segment has the class {some(unseen)}, so its AP will be 0.")
     tested = {video.group for video in test}
     if shared := sorted({video.group for video in train if video.group and video.group in tested}):
         log.warning(f"Scores may be too high: your subsets put the group {some(shared)} on both sides.")
+
+
+def _labels(video: Video) -> list[str]:
+    return [] if video.segments.labels is None else video.segments.labels.tolist()
 
 
 def _timing_faults(video: Video) -> list[tuple[str, bool]]:
@@ -69,10 +85,10 @@ def _timing_faults(video: Video) -> list[tuple[str, bool]]:
     return []
 
 
-def _segment_faults(video: Video) -> list[tuple[str, bool]]:
+def _segment_faults(video: Video, duration: float) -> list[tuple[str, bool]]:
     """Messages, each with whether it stops the run."""
-    segments, duration = video.segments, video.end
-    slack = _SLACK_SECONDS + _SLACK_SHARE * duration
+    segments = video.segments
+    slack = _SLACK_SECONDS + (_SLACK_SHARE * duration if duration < math.inf else 0)
     whole = np.array_equal(segments.bounds, segments.bounds.round())
     fix = (
         "These look like frames; give seconds" if whole else "Give seconds, not frames, or mend the duration"

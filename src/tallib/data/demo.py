@@ -1,18 +1,15 @@
-"""A small generated dataset, written in the layout of a user's own folder."""
+"""A small generated dataset of real video files, written in the layout of a user's own folder."""
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from tallib.formats import read_folder
 from tallib.formats.tables import write_table
-from tallib.structures import Array, Video
+from tallib.structures import Video
 
-_CLASSES = ("jump", "throw", "wave")
-_SUBSETS = {"train": 16, "val": 5, "test": 8}
-_RATE, _CHANNELS = 4, 32
+_SUBSETS = {"train": 20, "val": 8, "test": 8}
+_LABELS = ("jump", "throw", "wave", "normal")
 
 
 def read_demo(root: str | Path) -> list[Video]:
@@ -31,35 +28,36 @@ def read_demo(root: str | Path) -> list[Video]:
 
 
 def _write_demo(root: Path) -> None:
-    random = np.random.default_rng(0)
-    patterns = random.standard_normal((len(_CLASSES), 2, _CHANNELS))
-    (root / "features").mkdir(parents=True)
-    videos, segments = [], []
-    for subset, count in _SUBSETS.items():
-        for number in range(count):
-            name = f"{subset}_{number:02}"
-            features, actions = _generate(random, patterns)
-            np.save(root / "features" / f"{name}.npy", features)
-            videos.append((name, subset, len(features) / _RATE))
-            segments += [(name, *action) for action in actions]
-    write_table(root / "videos.csv", ("video", "subset", "duration"), videos)
-    write_table(root / "segments.csv", ("video", "start", "end", "label"), segments)
+    from tallib.data.demo_scenes import FPS, Scene
 
+    videos = [
+        (f"{subset}_{number:02}", subset, _LABELS[number % len(_LABELS)])
+        for subset, count in _SUBSETS.items()
+        for number in range(count)
+    ]
+    scenes = {name: Scene(seed, label) for seed, (name, _, label) in enumerate(videos)}
+    files = {root / f"videos/{name}.mp4": scene for name, scene in scenes.items()}
+    files[root / "new.mp4"] = Scene(len(videos), "throw")  # in no table: for predicting
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Scene.write, files.values(), files))
 
-def _generate(random: np.random.Generator, patterns: Array) -> tuple[Array, list[tuple[float, float, str]]]:
-    """Actions that change as they go, in noise, over a drifting scene, between look-alikes."""
-    rows = int(random.integers(30, 70)) * _RATE
-    signal, actions = np.zeros((rows, _CHANNELS)), []
-    start = int(random.integers(0, 12))
-    while (end := start + int(np.clip(random.lognormal(2.4, 0.5), 4, 44))) <= rows:
-        if random.random() < 0.7:
-            label = int(random.integers(len(_CLASSES)))
-            opening, closing = patterns[label]
-            actions.append((start / _RATE, end / _RATE, _CLASSES[label]))
-        else:
-            opening, closing = random.standard_normal((2, _CHANNELS))
-        signal[start:end] = random.uniform(0.6, 1.0) * np.linspace(opening, closing, end - start)
-        start = end + int(random.integers(0, 24))
-    scene = 3 * gaussian_filter1d(random.standard_normal(signal.shape), 12, axis=0)
-    features = gaussian_filter1d(signal, 0.8, axis=0) + scene + 0.7 * random.standard_normal(signal.shape)
-    return features.astype(np.float32), actions
+    write_table(root / "videos.csv", ("video", "subset", "label"), videos)
+    actions = [
+        (name, scene, track, frames)
+        for name, scene in scenes.items()
+        for track, frames in enumerate(scene.actions)
+    ]
+    write_table(
+        root / "segments.csv",
+        ("video", "start", "end", "label"),
+        ((name, frames.start / FPS, frames.stop / FPS, scene.label) for name, scene, _, frames in actions),
+    )
+    write_table(
+        root / "boxes.csv",
+        ("video", "frame", "x1", "y1", "x2", "y2", "label", "track"),
+        (
+            (name, frame, *scene.box(frame), scene.label, track)
+            for name, scene, track, frames in actions
+            for frame in frames
+        ),
+    )

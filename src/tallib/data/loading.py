@@ -59,7 +59,12 @@ def features_of(video: Video) -> Array:
 
 def _checked_features(video: Video) -> Array:
     if video.features is None:
-        raise InputError(f"{video} has no feature file ({', '.join(FEATURE_SUFFIXES)}) of that name.")
+        others = (
+            ", as the other videos have. data.extractor=default extracts them all"
+            if video.media
+            else " or video of that name"
+        )
+        raise InputError(f"{video} has no feature file ({', '.join(FEATURE_SUFFIXES)}){others}.")
     if isinstance(video.features, Path):
         return read_features(video.features)
     return as_features(video.features, str(video))

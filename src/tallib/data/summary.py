@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallib.data.loading import features_of
-from tallib.errors import InputError, require_positive
+from tallib.errors import InputError
 from tallib.structures import Array, Video
 
 _SAME_RATE = 0.02
@@ -44,7 +44,6 @@ class FeatureTiming:
                     "because the model's training features had no single rate."
                 )
             return replace(video, feature_rate=self.rate)
-        require_positive("The duration", duration)
         if self.rate and self.stated and abs(duration * self.rate - video.num_rows - 2 * self.margin) <= 2:
             return replace(video, feature_rate=self.rate)
         return video
@@ -73,7 +72,9 @@ class DataSummary:
         lengths = [video.usable_segments().lengths for video in videos]
         pairs = list(zip(lengths, videos, strict=True))
         labels = (video.segments.labels for video in videos)
-        sampled = videos[:: -(-len(videos) // _SAMPLED_VIDEOS)]
+        sampled = [
+            video for video in videos[:: -(-len(videos) // _SAMPLED_VIDEOS)] if video.features is not None
+        ]
         rows = [
             features_of(video)[:: -(-video.num_rows * len(sampled) // _SAMPLED_ROWS)] for video in sampled
         ]
@@ -85,5 +86,5 @@ class DataSummary:
             segment_shares=np.concatenate([own / video.grid.span for own, video in pairs]),
             segment_rows=np.concatenate([own / video.grid.step for own, video in pairs]),
             row_seconds=float(np.median([video.grid.step for video in videos])),
-            sample_rows=np.concatenate(rows, dtype=np.float32),
+            sample_rows=np.concatenate(rows or [np.empty((0, feature_dim))], dtype=np.float32),
         )

@@ -3,8 +3,9 @@
 from tallib.formats.activitynet import read_activitynet
 from tallib.formats.annotations import read_annotations
 from tallib.formats.class_scores import read_class_scores
-from tallib.formats.features import FEATURE_SUFFIXES, as_features, find_feature_files, read_features
+from tallib.formats.features import FEATURE_SUFFIXES, as_features, read_features
 from tallib.formats.folder import read_folder
+from tallib.formats.media import find_feature_files, find_videos
 from tallib.formats.results import ResultFile, read_results, write_results
 from tallib.formats.thumos14 import read_thumos14
 
@@ -13,6 +14,7 @@ __all__ = [
     "ResultFile",
     "as_features",
     "find_feature_files",
+    "find_videos",
     "read_activitynet",
     "read_annotations",
     "read_class_scores",

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tallib.errors import Faults, InputError
+from tallib.errors import InputError, all_faults_at_once
 from tallib.formats.json_annotations import read_json_annotations
 from tallib.formats.labels import with_segments
 from tallib.formats.segment_tables import read_segment_table, read_video_table
@@ -27,16 +27,12 @@ def read_annotations(path: str | Path, *, root: Path | None = None) -> list[Vide
     texts = class_files(path) if path.is_dir() else []
     if path.is_dir() and not texts:
         raise InputError(f"{path} has no segments.csv. Add one with the columns video,start,end[,label].")
-    with Faults() as faults:
-        with faults.collect():
-            listed = read_video_table(table) if table else []
-        with faults.collect():
-            labelled, rows = read_class_files(texts) if texts else ([], read_segment_table(path))
+    with all_faults_at_once():
+        listed = read_video_table(table) if table else []
+        labelled, rows = read_class_files(texts) if texts else ([], read_segment_table(path))
+        videos = with_segments(listed, rows)
     subsets = {video.id: video.subset for video in labelled}
-    return [
-        video if video.subset else replace(video, subset=subsets.get(video.id))
-        for video in with_segments(listed, rows)
-    ]
+    return [video if video.subset else replace(video, subset=subsets.get(video.id)) for video in videos]
 
 
 def file_in(folder: Path, *names: str) -> Path | None:

@@ -1,12 +1,9 @@
 """Feature files: .npy, .npz, .pt and .csv, each of shape [time, channels]."""
 
-import hashlib
-import os
 import re
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,52 +11,16 @@ from typing import Any
 import numpy as np
 
 from tallib.errors import InputError, some
+from tallib.formats.cache import cache_folder, state_digest, writing_cache
 from tallib.formats.files import read_text, read_torch, reading, replacing
-from tallib.formats.names import video_id
 from tallib.structures import Array
+from tallib.structures.extraction import CROPS
 
 FEATURE_SUFFIXES = (".npy", ".npz", ".pt", ".csv")
 _ARRAY_NAMES = ("features", "feats", "feature", "feat")
 _INDEX_COLUMNS = ("", "unnamed: 0", "index", "frame", "time", "timestamp")
 """A first column of such a name numbers the rows."""
 _CACHE_FORMAT = 1
-
-
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tallib"
-    return Path(os.environ.get("TALLIB_CACHE") or default)
-
-
-def find_feature_files(folder: Path) -> dict[str, Path]:
-    """Every feature file below `folder` by its video's id, in order."""
-    files: dict[str, Path] = {}
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        here = Path(parent)
-        above = here.resolve()
-        # A link to a folder above would never end.
-        folders[:] = [f for f in folders if f[0] != "." and not above.is_relative_to((here / f).resolve())]
-        prefix = here.relative_to(folder).as_posix()
-        for name in names:
-            if name.lower().endswith(FEATURE_SUFFIXES) and not name.startswith("."):
-                path = here / name
-                if (other := files.setdefault(video_id(f"{prefix}/{name}"), path)) is not path:
-                    raise InputError(f"{other} and {path} are features of the same video. Remove one.")
-    return dict(sorted(files.items()))
-
-
-def name_feature_files(inputs: Iterable[Path]) -> dict[str, Path]:
-    """The files among `inputs` and in its folders, each under an id of its own."""
-    named: list[tuple[str, Path]] = []
-    for path in dict.fromkeys(inputs):
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
-        found = find_feature_files(path) if path.is_dir() else {video_id(path.name): path}
-        if not found:
-            raise InputError(f"{path} holds no feature files ({', '.join(FEATURE_SUFFIXES)}).")
-        named += found.items()
-    named = list(dict.fromkeys(named))
-    uses = Counter(name for name, _ in named)
-    return {name if uses[name] == 1 else path.as_posix(): path for name, path in named}
 
 
 def read_features(path: Path, *, lazy: bool = False) -> Array:
@@ -82,16 +43,20 @@ def read_features(path: Path, *, lazy: bool = False) -> Array:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is cut off, or is not a {suffix} file of numbers.") from error
-    return content if isinstance(content, np.memmap) else as_features(content, str(path))
+    return (
+        content if isinstance(content, np.memmap) and content.ndim == 2 else as_features(content, str(path))
+    )
 
 
 def as_features(values: Any, origin: str) -> Array:
-    """An array or tensor as checked features."""
+    """An array or tensor as checked features. Of [time, 5 or 10 crops, channels], the mean over the crops."""
     if hasattr(values, "detach"):
         values = values.detach().cpu().float()
     features = np.asarray(values)
     if features.dtype.kind not in "biuf":
         raise InputError(f"{origin} must hold numbers, not values of type {features.dtype}.")
+    if features.ndim == 3 and features.shape[1] in CROPS[1:] and features.size:
+        features = features.mean(axis=1, dtype=np.float32)
     if features.ndim != 2 or not features.size:
         raise InputError(f"{origin} has the shape {list(features.shape)}; features are [time, channels].")
     if features.dtype != np.float16:
@@ -124,11 +89,7 @@ def _only_array(path: Path, content: Any) -> Any:
 
 
 def _cached_copy(path: Path) -> Path:
-    status = path.stat()
-    identity = f"{path.absolute()}|{status.st_size}|{status.st_mtime_ns}|{status.st_ctime_ns}"
-    return (
-        cache_folder() / f"features-{_CACHE_FORMAT}/{hashlib.sha256(os.fsencode(identity)).hexdigest()}.npy"
-    )
+    return cache_folder() / f"features-{_CACHE_FORMAT}/{state_digest([path])}.npy"
 
 
 def _read_text_cached(path: Path, lazy: bool) -> Array:
@@ -137,11 +98,8 @@ def _read_text_cached(path: Path, lazy: bool) -> Array:
         return np.load(copy, mmap_mode="r" if lazy else None, allow_pickle=False)
     except (OSError, ValueError, EOFError):
         features = _parse(path)
-    try:
-        with replacing(copy) as scratch, scratch.open("wb") as file:
-            np.save(file, features)
-    except OSError as error:
-        raise InputError(f"Cannot write {copy}: {error.strerror}. Point TALLIB_CACHE elsewhere.") from error
+    with writing_cache(copy), replacing(copy) as scratch, scratch.open("wb") as file:
+        np.save(file, features)
     return features
 
 

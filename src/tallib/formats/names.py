@@ -7,8 +7,12 @@ from collections.abc import Iterable
 
 from tallib.errors import InputError, some
 
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mkv", ".mov", ".avi", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
+    *(".wmv", ".flv", ".ogv", ".3gp", ".vob", ".mxf", ".y4m"),
+)
 _EXTENSIONS = re.compile(
-    r"(\.(mp4|m4v|mkv|mov|avi|webm|mpe?g|m?ts|wmv|flv|ogv|3gp))?(\.(npy|npz|pt|csv))?$", re.IGNORECASE
+    rf"({'|'.join(map(re.escape, VIDEO_SUFFIXES))})?(\.(npy|npz|pt|csv))?$", re.IGNORECASE
 )
 _SUBSETS = {
     **dict.fromkeys(["train", "training"], "train"),

@@ -1,6 +1,7 @@
 """segments.csv and videos.csv."""
 
 from pathlib import Path
+from typing import Any
 
 from tallib.errors import Faults
 from tallib.formats.labels import SegmentRow, positive
@@ -24,16 +25,14 @@ def read_video_table(path: Path) -> list[Video]:
     videos = []
     with Faults() as faults:
         for row in read_table(path, ["video"]):
+            cells: dict[str, Any] = {"group": label_key(row.cells.get("group", "")) or None}
+            # Cell by cell, so that one bad cell does not make its video seem to lack the others.
+            for column in ("duration", "fps"):
+                with faults.collect():
+                    cells[column] = positive(row.optional_number(column), column, row.origin)
             with faults.collect():
-                subset = row.cells.get("subset")
-                videos.append(
-                    Video(
-                        video_id(row.text("video")),
-                        subset=subset_name(subset, row.origin) if subset else None,
-                        duration=positive(row.optional_number("duration"), "duration", row.origin),
-                        fps=positive(row.optional_number("fps"), "fps", row.origin),
-                        group=label_key(row.cells.get("group", "")) or None,
-                        origin=row.origin,
-                    )
-                )
+                if subset := row.cells.get("subset"):
+                    cells["subset"] = subset_name(subset, row.origin)
+            with faults.collect():
+                videos.append(Video(video_id(row.text("video")), origin=row.origin, **cells))
     return videos

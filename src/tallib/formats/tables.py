@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from tallib.errors import InputError
+from tallib.errors import Faults, InputError
 from tallib.formats.files import read_text, replacing
 
 _SEPARATORS = ",;\t|"
@@ -79,15 +79,16 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     text = read_text(path)
     separator, header_line, header, columns = _find_header(path, text, required)
     records = []
-    for line, cells in _records(path, text, separator, skip=header_line):
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{path}, row {line}: {len(cells)} cells under {len(header)} columns. "
-                f"Put quotes around a value that contains {separator!r}."
-            )
-        if any(cells) and cells != header:
-            named = {name: cells[index] for name, index in columns.items() if index < len(cells)}
-            records.append((line, {name: _unguarded(cell) for name, cell in named.items() if cell}))
+    with Faults() as faults:
+        for line, cells in _records(path, text, separator, skip=header_line):
+            if any(cells[len(header) :]):
+                faults.add(
+                    f"{path}, row {line}: {len(cells)} cells under {len(header)} columns. "
+                    f"Put quotes around a value that contains {separator!r}."
+                )
+            elif any(cells) and cells != header:
+                named = {name: cells[index] for name, index in columns.items() if index < len(cells)}
+                records.append((line, {name: _unguarded(cell) for name, cell in named.items() if cell}))
     mark = _decimal_mark((cells.get(name, "") for _, cells in records for name in _NUMERIC), separator)
     return [Row(f"{path}, row {line}", cells, mark) for line, cells in records]
 

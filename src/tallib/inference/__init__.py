@@ -1,6 +1,7 @@
 """Using a trained model."""
 
+from tallib.inference.inputs import videos_for
 from tallib.inference.loading import load, read_checkpoint
 from tallib.inference.prediction import predict, predict_all
 
-__all__ = ["load", "predict", "predict_all", "read_checkpoint"]
+__all__ = ["load", "predict", "predict_all", "read_checkpoint", "videos_for"]

@@ -41,12 +41,20 @@ def load(
     A class of your own must be passed as `model_class`. `settings` replace saved constructor
     arguments that the weights do not depend on, such as `nms_sigma`.
     """
-    checkpoint = read_checkpoint(path)
+    return model_from(read_checkpoint(path), path, model_class, settings)
+
+
+def model_from(
+    checkpoint: dict[str, Any],
+    path: Source,
+    model_class: type[LocalizationModule] | None,
+    settings: dict[str, Any],
+) -> LocalizationModule:
     name = str(checkpoint["tallib"].get("model"))
     if (model_class := model_class or MODELS.get(name)) is None:
         raise InputError(f"{path} holds a {name}, which is not ours. Use tallib.load(path, {name}).")
     with fitting(path, model_class):
-        settings |= weight_settings(path, checkpoint, model_class, settings)
+        settings = settings | weight_settings(path, checkpoint, model_class, settings)
         model = model_class(**{**checkpoint["hyper_parameters"], **settings})
         model.on_load_checkpoint(checkpoint)
         model.load_state_dict(checkpoint["state_dict"])

@@ -1,18 +1,16 @@
 """Results for new videos."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from tallib.data import EvaluationWindows
-from tallib.data.checks import width_fault
-from tallib.errors import Faults, InputError
-from tallib.formats import as_features, read_features
+from tallib.errors import Faults
 from tallib.formats.class_scores import best_classes
+from tallib.inference.inputs import videos_for
 from tallib.models import LocalizationModule
 from tallib.structures import Segments, Video
 
@@ -24,52 +22,37 @@ def predict(
     features: Any,
     *,
     duration: float | None = None,
+    fps: float | None = None,
     class_scores: Mapping[str, float] | None = None,
 ) -> Segments:
     """The segments in one video, best first.
 
-    `features` is a file, an array or a tensor of shape [time, channels]. `duration`, in seconds, may be
-    left out if the model's training features all had one rate. `class_scores`, an outside classifier's
-    for the whole video, label the segments in place of the model's own classifier.
+    `features` is a video file or a folder of images, from which the model's own features are extracted,
+    or a feature file, an array or a tensor of shape [time, channels]. Features need the `duration`, in
+    seconds, unless we extracted them or the training features all had one rate. Images need it or `fps`.
+    `class_scores`, an outside classifier's for the whole video, label the segments in place of the model's.
     """
+    outside = {}
     if class_scores is not None:
-        class_scores = best_classes(list(class_scores), list(class_scores.values()), "class_scores")
-    video = replace(_video(model, "features", features, duration), class_scores=class_scores)
-    return dict(_localize(model, [video]))["features"]
+        outside["video"] = best_classes(list(class_scores), list(class_scores.values()), "class_scores")
+    with Faults() as faults:
+        results = dict(
+            predict_all(model, videos_for(model, {"video": features}, duration, fps, faults), outside)
+        )
+    return results["video"]
 
 
 def predict_all(
-    model: LocalizationModule,
-    sources: Mapping[str, Any],
-    duration: float | None,
-    faults: Faults,
-    class_scores: Mapping[str, Mapping[str, float]],
+    model: LocalizationModule, videos: Iterable[Video], class_scores: Mapping[str, Mapping[str, float]]
 ) -> Iterator[tuple[str, Segments]]:
-    """As `predict` for many videos, in shared batches. One that cannot be used goes to `faults`."""
+    """As `predict` for many videos with their features, in shared batches."""
     waiting: list[Video] = []
-    for name, features in sources.items():
-        with faults.collect():
-            waiting.append(
-                replace(_video(model, name, features, duration), class_scores=class_scores.get(name))
-            )
-        if sum(model.sampling.steps(video).size for video in waiting) >= _BATCH_SIZE * model.sampling.length:
+    for video in videos:
+        waiting.append(replace(video, class_scores=class_scores.get(video.id)))
+        if sum(model.sampling.steps(each).size for each in waiting) >= _BATCH_SIZE * model.sampling.length:
             yield from _localize(model, waiting)
             waiting = []
     yield from _localize(model, waiting)
-
-
-def _video(model: LocalizationModule, name: str, source: Any, duration: float | None) -> Video:
-    if isinstance(source, str | Path):
-        origin, features = str(source), read_features(Path(source).expanduser())
-    else:
-        origin, features = "The array", as_features(source, "The array")
-    if features.shape[1] != model.feature_dim:
-        raise InputError(width_fault(origin, len(features), features.shape[1], model.feature_dim))
-    video = model.timing.place(
-        Video(name, features=features, num_rows=len(features), origin=origin), duration
-    )
-    model.sampling.steps(video)  # refuses one that is too long
-    return video
 
 
 def _localize(model: LocalizationModule, videos: list[Video]) -> list[tuple[str, Segments]]:

@@ -37,7 +37,8 @@ class _Broadcast(torch.autograd.Function):
 
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias)
+        rows = input.reshape(1, -1, self.in_features)
+        return linear(rows, self.weight, self.bias).reshape(*input.shape[:-1], self.out_features)
 
 
 class Conv1d(nn.Conv1d):

@@ -14,6 +14,7 @@ from tallib.data import FeatureTiming, PreparedData, Split
 from tallib.errors import InputError
 from tallib.layers import GraphedLoss
 from tallib.metrics import Scores
+from tallib.structures import Extraction
 
 CHECKPOINT_FORMAT = 1
 
@@ -33,6 +34,7 @@ class TaskModule(pl.LightningModule):
         self.class_names: list[str] = []
         self.timing = FeatureTiming()
         self.split = Split()
+        self.extraction: Extraction | None = None
         self.scores: Scores = {}
         """Of the latest validation or test."""
         self.latest_losses: Tensor | None = None
@@ -54,9 +56,16 @@ class TaskModule(pl.LightningModule):
     def adopt(self, data: PreparedData) -> None:
         """Take what the model must remember of its training data."""
         self.class_names, self.timing, self.split = data.summary.class_names, data.summary.timing, data.split
+        self.extraction = data.extraction
 
     def check_fits(self, data: PreparedData) -> None:
         """Refuse data that the model cannot take."""
+        if (
+            self.extraction
+            and data.extraction
+            and (fault := self.extraction.mismatch(data.extraction, "the data has"))
+        ):
+            raise InputError(fault)
 
     def setup(self, stage: str) -> None:
         self.hparams.update(_plain(self.hparams))
@@ -116,12 +125,19 @@ class TaskModule(pl.LightningModule):
             "class_names": self.class_names,
             "timing": _plain(asdict(self.timing)),
             "split": _plain(asdict(self.split)),
+            "extraction": self.extraction and self.extraction.to_record(),
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         record = checkpoint["tallib"]
         self.class_names = record["class_names"]
         self.timing, self.split = FeatureTiming(**record["timing"]), Split(**record["split"])
+        self.extraction = saved_extraction(checkpoint)
+
+
+def saved_extraction(checkpoint: dict[str, Any]) -> Extraction | None:
+    record = checkpoint["tallib"].get("extraction")
+    return Extraction.from_record(record) if record else None
 
 
 def _plain(values: Mapping[str, Any]) -> dict[str, Any]:

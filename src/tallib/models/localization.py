@@ -83,6 +83,7 @@ class LocalizationModule(TaskModule):
         return (Found(merged.video, self.label(merged), merged.proposals) for merged in completed)
 
     def check_fits(self, data: PreparedData) -> None:
+        super().check_fits(data)
         if data.feature_dim != self.feature_dim:
             raise InputError(
                 f"The model takes features of {self.feature_dim} channels, but these have {data.feature_dim}."

@@ -122,18 +122,21 @@ class ProposalModule(LocalizationModule):
         require_integer("The number of classes", num_classes, 0, _MOST_CLASSES)
         self.classifier = None
         if num_classes:
-            self.classifier = ProposalClassifier(self.feature_dim, num_classes).to(self.standardize.mean)
+            with torch.random.fork_rng(devices=[]):
+                self.classifier = ProposalClassifier(self.feature_dim, num_classes).to(self.standardize.mean)
 
     @property
     def feature_noise(self) -> float:
         return self.hparams["feature_noise"] if self.training else 0
 
     def objective(self, *batch: Tensor) -> Tensor:
-        losses = super().objective(*batch)
         if not self.classifier:
-            return losses
+            return super().objective(*batch)
         features, segments, labels = batch
-        label_loss = self.classifier.loss(self.classifier(features, self.feature_noise), segments, labels)
+        # Its random numbers are put back, so on a CPU the proposals are exactly those of a run without it.
+        with torch.random.fork_rng(devices=[]):
+            logits = self.classifier(features, self.feature_noise)
+        losses, label_loss = super().objective(*batch), self.classifier.loss(logits, segments, labels)
         return torch.cat([losses[:1] + label_loss, losses[1:], label_loss[None]])
 
     @property

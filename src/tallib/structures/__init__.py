@@ -1,7 +1,8 @@
 """The records that every layer passes around. Times are seconds from the first frame."""
 
+from tallib.structures.extraction import Extraction
 from tallib.structures.segments import Array, Segments
 from tallib.structures.time_grid import TimeGrid
 from tallib.structures.video import Video
 
-__all__ = ["Array", "Segments", "TimeGrid", "Video"]
+__all__ = ["Array", "Extraction", "Segments", "TimeGrid", "Video"]

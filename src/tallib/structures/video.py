@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tallib.errors import InputError
+from tallib.structures.extraction import Extraction
 from tallib.structures.segments import Array, Segments
 from tallib.structures.time_grid import TimeGrid
 
@@ -25,6 +26,10 @@ class Video:
     class_scores: Mapping[str, float] | None = None
     """An outside classifier's scores for the whole video, by class name."""
 
+    media: Path | None = None
+    """The video file, or its folder of images."""
+    extraction: Extraction | None = None
+    """How the features are made from it, if we make them."""
     features: Path | Array | None = None
     """[time, channels], or the file that holds them."""
     num_rows: int = 0

@@ -9,14 +9,19 @@ from typing import Any
 from hydra.utils import get_object
 from omegaconf import DictConfig, ListConfig, OmegaConf
 
-from tallib.data import PreparedData, Split, prepare
+from tallib.data import PreparedData, Split
 from tallib.data.loading import memory_budget
-from tallib.errors import InputError
+from tallib.data.preparation import check_data
+from tallib.data.sources import FeatureRequest
+from tallib.errors import InputError, all_faults_at_once, has_gathered_faults
 from tallib.formats.folder import locate
 from tallib.garbage import collection_paused
+from tallib.models.base import saved_extraction
 
 _SPLIT_KEYS = [field.name for field in fields(Split)]
 _LOADER_KEYS = ["batch_size", "augment", "num_workers", "protocol"]
+_OUR_KEYS = [*_SPLIT_KEYS, *_LOADER_KEYS, "class_scores", "extractor", "crops"]
+"""Of the data's config. The others are its reader's arguments."""
 
 
 def plain(node: DictConfig) -> dict[str, Any]:
@@ -53,20 +58,28 @@ def require_arguments(target: Callable[..., Any], settings: dict[str, Any], grou
         raise InputError(f"The settings of {group} do not fit {target.__name__}: {error}.") from error
 
 
-def read_data(
-    config: DictConfig, processes: int, *, split: Split | None = None, test_only: bool = False
+def checked_data(
+    config: DictConfig, processes: int, saved: dict[str, Any] | None, *, test_only: bool = False
 ) -> PreparedData:
-    """Read, split and check. `split` fills in the split settings that the config leaves at null."""
-    reader, arguments = target_and_settings(
-        config.data, "data", [*_SPLIT_KEYS, *_LOADER_KEYS, "class_scores"]
+    """Read, split and check. A `saved` checkpoint fills in the settings that the config leaves at null."""
+    reader, arguments = target_and_settings(config.data, "data", _OUR_KEYS)
+    # With any other split, the test videos could include some that the saved weights were trained on.
+    split = replace(
+        Split(**saved["tallib"]["split"]) if saved else Split(), **_given(config.data, _SPLIT_KEYS)
     )
-    split = replace(split or Split(), **_given(config.data, _SPLIT_KEYS))
-    with collection_paused(for_good=True):
-        data = prepare(reader(**arguments), split, test_only=test_only, memory=memory_budget(processes))
+    trained = saved_extraction(saved) if saved else None
+    extractor, crops = (plain(config.data).get(key) for key in ("extractor", "crops"))
+    request = FeatureRequest(extractor, crops, trained, trained_outside=bool(saved) and not trained)
+    with collection_paused(for_good=True), all_faults_at_once():
+        data = check_data(reader(**arguments), split, request, test_only, memory_budget(processes))
     root = Path(str(arguments.get("root", "."))).expanduser()
-    if class_scores := locate(root, config.data.get("class_scores")):
+    if not has_gathered_faults() and (class_scores := locate(root, config.data.get("class_scores"))):
         data = data.with_class_scores(class_scores)
     record(config.data, asdict(split))
+    if made := data.extraction:
+        record(
+            config.data, {"extractor": list(made.extractors), "crops": made.crops, "feature_rate": made.rate}
+        )
     return data
 
 

@@ -26,7 +26,7 @@ def config_folder() -> Path:
 
 
 def run_command(command: str, arguments: Sequence[str]) -> None:
-    """Run "train" or "test" with Hydra's arguments."""
+    """Run "train", "test" or "check" with Hydra's arguments."""
     typed = sys.argv
     mistakes: list[Exception] = []
 
@@ -40,7 +40,7 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
         with collection_paused(for_good=True):
             from tallib.training import run
         try:
-            (run.train if command == "train" else run.test)(config, folder)
+            {"train": run.train, "test": run.test, "check": run.check}[command](config, folder)
         except _MISTAKES as error:
             mistakes.append(error)  # past Hydra, which would print the whole command line first
         return None

@@ -49,6 +49,17 @@ def local_processes(arguments: dict[str, Any]) -> int:
     return len(devices) if isinstance(devices, list) else devices
 
 
+def extraction_devices(arguments: dict[str, Any]) -> list[str]:
+    """This process's share of the GPUs. Unless a launcher has started the others already, that is all."""
+    if arguments["accelerator"] == "cpu":
+        return ["cpu"]
+    devices = arguments["devices"]
+    gpus = [f"cuda:{index}" for index in (devices if isinstance(devices, list) else range(devices))]
+    under_srun = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1
+    rank = os.environ.get("LOCAL_RANK") or (os.environ.get("SLURM_LOCALID") if under_srun else None)
+    return gpus if rank is None else [gpus[int(rank) % len(gpus)]]
+
+
 def _launched_processes(nodes: int, wanted: int) -> int:
     """How many torchrun or srun has started, which must be all or just this one."""
     if TorchElasticEnvironment.detect():

@@ -1,8 +1,9 @@
-"""One run: train and then test, or test alone."""
+"""One run: train and then test, test alone, or only check the data."""
 
 import logging
 import os
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +15,23 @@ from omegaconf import DictConfig
 from pytorch_lightning.utilities import rank_zero_only
 
 from tallib.callbacks import Checkpoints
-from tallib.data import SegmentDataModule, Split
-from tallib.errors import InputError, require_integer
+from tallib.data import PreparedData, SegmentDataModule
+from tallib.data.loading import memory_budget
+from tallib.data.overview import print_overview
+from tallib.errors import InputError, all_faults_at_once, require_integer
 from tallib.formats.files import write_json
-from tallib.inference import load, read_checkpoint
+from tallib.inference.loading import model_from, read_checkpoint
 from tallib.models import LocalizationModule
 from tallib.training.building import build_trainer, new_model, resumed_model, started_model
 from tallib.training.config import (
+    checked_data,
     loader_settings,
     paths,
     plain,
-    read_data,
     record,
     require_arguments,
 )
-from tallib.training.hardware import hardware_arguments, local_processes
+from tallib.training.hardware import extraction_devices, hardware_arguments, local_processes
 from tallib.training.run_folder import VALIDATION_FILE, last_checkpoint, save_config, set_aside_earlier_run
 
 log = logging.getLogger(__name__)
@@ -43,9 +46,7 @@ def train(config: DictConfig, folder: Path) -> None:
     source = resume or paths(config.get("weights"))
     saved = read_checkpoint(source) if source else None
 
-    # With any other split, the test videos could include some that the saved weights were trained on.
-    split = Split(**saved["tallib"]["split"]) if saved else None
-    data = read_data(config, local_processes(hardware), split=split)
+    data = _with_features(checked_data(config, local_processes(hardware), saved), hardware)
     if resume and saved:
         model = resumed_model(config, data, resume, saved)
     else:
@@ -66,7 +67,7 @@ def train(config: DictConfig, folder: Path) -> None:
             set_aside_earlier_run(folder)
         save_config(config, folder / "config.yaml")
     log.info(f"Data: {data}")
-    log.info(f"Model: {type(model).__name__} on {model.sampling}; {samples:,} samples an epoch")
+    log.info(f"Model: {_describe_model(model, datamodule)}")
     if source and not resume:
         log.info(f"Weights: {source}")
     log.info(f"Training: {_describe(trainer)}")
@@ -82,9 +83,10 @@ def train(config: DictConfig, folder: Path) -> None:
 def test(config: DictConfig, folder: Path) -> None:
     """Score a checkpoint on the test videos."""
     hardware = _start(config)
-    model = load(paths(config.checkpoint), **plain(config.model))
-    # With any other split, the "test" videos would include some that the model was trained on.
-    data = read_data(config, local_processes(hardware), split=model.split, test_only=True)
+    source = paths(config.checkpoint)
+    saved = read_checkpoint(source)
+    model = model_from(saved, source, None, plain(config.model))
+    data = _with_features(checked_data(config, local_processes(hardware), saved, test_only=True), hardware)
     model.check_fits(data)
     datamodule = SegmentDataModule(data, model.sampling, **loader_settings(config))
     trainer = build_trainer(config, hardware, folder)
@@ -96,6 +98,27 @@ def test(config: DictConfig, folder: Path) -> None:
     log.info(f"Data: {data}")
     log.info(f"Output: {folder}")
     trainer.test(model, datamodule, verbose=False)
+
+
+def check(config: DictConfig, folder: Path) -> None:
+    """Do what a run does before it extracts and trains, and describe what it finds."""
+    with all_faults_at_once(shown=None):
+        data = checked_data(config, 1, None)
+    model = new_model(config, replace(data, feature_dim=data.feature_dim or 1))
+    datamodule = SegmentDataModule(data, model.sampling, **loader_settings(config))
+    print(f"Data: {data}")
+    print_overview(data)
+    print(f"Model: {_describe_model(model, datamodule)}")
+    print("No faults.")
+
+
+def _with_features(data: PreparedData, hardware: dict[str, Any]) -> PreparedData:
+    return data.extracted(memory_budget(local_processes(hardware)), extraction_devices(hardware))
+
+
+def _describe_model(model: LocalizationModule, datamodule: SegmentDataModule) -> str:
+    samples = len(datamodule.train_windows or ())
+    return f"{type(model).__name__} on {model.sampling}; {samples:,} samples an epoch"
 
 
 def _restore_best_epoch(trainer: pl.Trainer, model: LocalizationModule, folder: Path) -> None:

@@ -1,0 +1,139 @@
+"""Where each video's features come from: its feature file, or an extraction."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from tallib.errors import Faults, InputError, some
+from tallib.extractors import DEFAULT_EXTRACTORS, extractor_names
+from tallib.formats.extracted import Extracted, read_extracted
+from tallib.structures import Extraction, Video
+from tallib.structures.extraction import DEFAULT_RATE
+
+log = logging.getLogger(__name__)
+
+_RATES, _FEWEST_ROWS = (DEFAULT_RATE, 8.0, 16.0, 32.0), 4
+"""The first rate is taken that gives the median training segment this many rows."""
+OUTSIDE_FEATURES = (
+    "The checkpoint was trained on features that tallib did not extract, so it cannot take videos. "
+    "Give it features from the same source as its training ones, or train on the videos."
+)
+
+
+@dataclass(frozen=True)
+class FeatureRequest:
+    """What the user, and any checkpoint, ask of the features. None leaves it to the data."""
+
+    extractor: str | Sequence[str] | None = None
+    crops: int | None = None
+    trained: Extraction | None = None
+    """That of the weights which the features are for."""
+    trained_outside: bool = False
+    """Those weights know other people's features only."""
+
+    def choose(self, videos: Sequence[Video], train: Sequence[Video]) -> Extraction | None:
+        """The extraction that all the features must have, or None if they are not ours."""
+        stored = Counter(video.extraction for video in videos if video.features is not None)
+        base = self.trained or max(stored, key=stored.__getitem__, default=None)
+        if not base and self.extractor is None and self.crops is None:
+            if stored or not any(video.media for video in videos):
+                return None
+            if self.trained_outside:
+                raise InputError(OUTSIDE_FEATURES)
+        base = base or Extraction(DEFAULT_EXTRACTORS, _rate_for(train))
+        chosen = Extraction(
+            base.extractors if self.extractor is None else extractor_names(self.extractor),
+            next((video.feature_rate for video in videos if video.feature_rate), base.rate),
+            base.crops if self.crops is None else self.crops,
+        )
+        if self.trained and (fault := self.trained.mismatch(chosen, "data.extractor gives")):
+            raise InputError(fault)
+        return chosen
+
+
+def _rate_for(train: Sequence[Video]) -> float:
+    lengths = np.concatenate([[], *(video.segments.lengths for video in train)])
+    median = np.median(lengths[lengths > 0]) if (lengths > 0).any() else np.inf
+    return next((rate for rate in _RATES if rate * median >= _FEWEST_ROWS), _RATES[-1])
+
+
+def stored_record(video: Video) -> Extracted | None:
+    return read_extracted(video.features) if isinstance(video.features, Path) else None
+
+
+def as_extracted(video: Video, record: Extracted) -> Video:
+    """The video with the time grid of features that we make."""
+    extraction, duration = record
+    return replace(
+        video,
+        extraction=extraction,
+        duration=duration,
+        num_rows=extraction.num_rows(duration),
+        feature_rate=extraction.rate,
+        feature_margin=0.0,
+        feature_duration=None,
+    )
+
+
+def plan_features(
+    videos: Sequence[Video], train: Sequence[Video], request: FeatureRequest, faults: Faults
+) -> tuple[list[Video], Extraction | None]:
+    """The videos that can have features. Those yet to be extracted have an `extraction`, no `features`."""
+    records = {}
+    for video in videos:
+        with faults.collect():
+            records[video] = stored_record(video)
+    marked = [
+        replace(video, extraction=record.extraction) if record else video for video, record in records.items()
+    ]
+    extraction = request.choose(marked, train)
+
+    planned, to_inspect, unfit = [], [], []
+    for video, record in zip(marked, records.values(), strict=True):
+        if record and record.extraction == extraction:
+            planned.append(as_extracted(video, record))
+        elif extraction and video.media:
+            to_inspect.append(replace(video, features=None))
+        elif video.features is None:
+            planned.append(video)  # the checks name it
+        elif record or (extraction and not request.trained):
+            unfit.append(video.features if isinstance(video.features, Path) else video.id)
+        elif video.media and not (video.duration or video.feature_duration or video.feature_rate):
+            to_inspect.append(video)  # for its duration alone
+        else:
+            planned.append(video)
+    if unfit:
+        wanted = extraction or "another tool, as the others were"
+        faults.add(f"Not made by {wanted}, and no video to extract again from: {some(unfit)}.")
+    if to_inspect:
+        from tallib.extractors.sources import inspect_videos
+
+        sources = inspect_videos(to_inspect, faults)
+        for video in to_inspect:
+            if source := sources.get(video.id):
+                duration = source.media.duration
+                timed = as_extracted(video, Extracted(extraction, duration)) if extraction else video
+                planned.append(replace(timed, duration=duration))
+    return planned, extraction
+
+
+def extract_missing(
+    videos: Sequence[Video], extraction: Extraction, devices: Sequence[str] | None
+) -> list[Video]:
+    """The videos, each pointing to its features in the cache."""
+    from tallib.extractors.building import release_extractors
+    from tallib.extractors.pipeline import extract_all, is_cached
+    from tallib.extractors.sources import inspect_videos
+
+    with Faults() as faults:
+        sources = inspect_videos(videos, faults)
+        if new := [each.media for each in sources.values() if not is_cached(each, extraction)]:
+            minutes = sum(media.duration for media in new) / 60
+            log.info(f"Extracting {extraction} from {len(new):,} videos ({minutes:,.1f} min), once")
+        files = dict(extract_all(sources, extraction, faults, devices))
+        release_extractors()
+    return [replace(video, features=files[video.id]) for video in videos]

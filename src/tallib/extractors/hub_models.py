@@ -1,0 +1,95 @@
+"""A video model (X-CLIP) and an audio model (Whisper's encoder), through transformers."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from tallib.errors import InputError
+from tallib.extractors.base import Need, Options
+from tallib.extractors.names import Name
+from tallib.extractors.networks import Cropper, FrozenNetwork, batch_rows, fetching
+from tallib.structures import Array
+from tallib.video import SOUND_RATE, Pictures, Sound
+
+_CLIP_MEAN, _CLIP_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+"""X-CLIP was trained with ImageNet's."""
+
+
+def _transformers(name: Name) -> Any:
+    try:
+        import transformers
+    except ImportError as error:
+        raise InputError(
+            f"The extractor {name} needs an extra: pip install 'tallib[transformers]'."
+        ) from error
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def _pretrained(name: Name, model_type: str) -> Any:
+    transformers = _transformers(name)
+    if Path(name.model).exists():
+        raise InputError(
+            f"The folder {name.model} would be read in place of that hub model. Run from elsewhere."
+        )
+    with fetching(name.model):
+        config = transformers.AutoConfig.from_pretrained(name.model, trust_remote_code=False)
+        if config.model_type != model_type:
+            raise InputError(f"The extractor {name.kind} takes {model_type} models, not {config.model_type}.")
+        return transformers.AutoModel.from_pretrained(
+            name.model, use_safetensors=True, trust_remote_code=False
+        ).float()
+
+
+class VideoModel:
+    """X-CLIP's embedding of the second or two around each row."""
+
+    _FPS = 8
+
+    def __init__(self, name: Name, options: Options) -> None:
+        model = _pretrained(name, "xclip")
+        vision = model.config.vision_config
+        self._cropper = Cropper(vision.image_size, options.crops, _CLIP_MEAN, _CLIP_STD)
+        pictures = Pictures(self._FPS, self._cropper.width, self._cropper.height)
+        self.need = Need(pictures, vision.num_frames, batch_rows(options, options.crops * vision.num_frames))
+        parts = nn.ModuleList([model.vision_model, model.visual_projection, model.mit])
+        self._run = FrozenNetwork(parts, self._forward, options.devices)
+
+    def __call__(self, windows: Array) -> Array:
+        return self._run(windows)
+
+    def _forward(self, parts: Any, windows: Tensor) -> Tensor:
+        encoder, projection, over_time = parts
+        clips = self._cropper.normalized(self._cropper.cut(windows))
+        frames = projection(encoder(pixel_values=clips.flatten(0, 1))[1])
+        return over_time(frames.unflatten(0, clips.shape[:2]))[1].unflatten(0, (len(windows), -1))
+
+
+class AudioModel:
+    """The mean over each row of what Whisper's encoder makes of it and of half a second on each side."""
+
+    _TOKEN, _CONTEXT = 320, 25
+    """The samples of a token, and the tokens on each side."""
+
+    def __init__(self, name: Name, options: Options) -> None:
+        encoder = _pretrained(name, "whisper").encoder
+        tokens = max(1, round(SOUND_RATE / options.rate / self._TOKEN)) + 2 * self._CONTEXT
+        self.need = Need(Sound(), tokens * self._TOKEN, batch_rows(options, 1))
+        # The encoder insists on 30 s, which for one row would be nearly all padding.
+        encoder.config.max_source_positions = tokens
+        encoder.embed_positions = nn.Embedding.from_pretrained(encoder.embed_positions.weight[:tokens])
+        self._spectrogram = _transformers(name).WhisperFeatureExtractor(encoder.config.num_mel_bins)
+        self._run = FrozenNetwork(encoder, self._forward, options.devices)
+
+    def __call__(self, windows: Array) -> Array:
+        waves = windows.astype(np.float32) / 2**15
+        inputs = self._spectrogram(
+            waves, sampling_rate=SOUND_RATE, max_length=waves.shape[1], return_tensors="np"
+        )
+        return self._run(inputs["input_features"])
+
+    def _forward(self, encoder: nn.Module, spectrograms: Tensor) -> Tensor:
+        return encoder(spectrograms)[0][:, self._CONTEXT : -self._CONTEXT].mean(dim=1, keepdim=True)

@@ -1,0 +1,75 @@
+"""The extractors' names. One that a checkpoint holds can name a hub model, but never a file or code."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tallib.errors import InputError
+
+WEIGHT_FREE = ("appearance", "motion", "logmel")
+_DEFAULT_MODELS = {
+    "image": "vit_small_patch14_dinov2.lvd142m@224",
+    "flow": "resnet18.a1_in1k",
+    "video": "microsoft/xclip-base-patch32",
+    "audio": "openai/whisper-base",
+}
+_SETS = {"default": ("image", "motion"), "offline": WEIGHT_FREE}
+_TIMM_ID = re.compile(r"(?P<model>\w+(\.\w[\w.-]*)?)(@(?P<size>\d{2,4}))?", re.ASCII)
+_HUB_ID = re.compile(r"(?P<model>\w[\w.-]*/\w[\w.-]*)(?P<size>)", re.ASCII)
+_SIZES = range(32, 1025)
+_MOST_EXTRACTORS, _LONGEST_NAME = 16, 200
+
+
+class Name(NamedTuple):
+    kind: str
+    model: str = ""
+    size: int | None = None
+    """Of a timm model's pictures, if not its own."""
+
+    def __str__(self) -> str:
+        return self.kind + (f":{self.model}" if self.model else "") + (f"@{self.size}" if self.size else "")
+
+
+def parse_name(text: str) -> Name:
+    """`kind`, `kind:model`, or a timm model alone."""
+    kind, colon, model = text.strip().partition(":")
+    if kind.lower() in WEIGHT_FREE and not colon:
+        return Name(kind.lower())
+    kind, model = (kind.lower(), model) if colon or kind.lower() in _DEFAULT_MODELS else ("image", kind)
+    if kind in _DEFAULT_MODELS and len(text) <= _LONGEST_NAME:
+        pattern = _TIMM_ID if kind in ("image", "flow") else _HUB_ID
+        found = pattern.fullmatch((model or _DEFAULT_MODELS[kind]).removeprefix("timm/"))
+        if found and (not found["size"] or int(found["size"]) in _SIZES):
+            return Name(kind, found["model"], int(found["size"]) if found["size"] else None)
+    raise unknown_extractor(text)
+
+
+def unknown_extractor(text: str) -> InputError:
+    return InputError(
+        f"There is no extractor {text[:_LONGEST_NAME]!r}. Choose from {', '.join([*_SETS, *WEIGHT_FREE])}, "
+        "image[:TIMM_MODEL[@PIXELS]], flow[:TIMM_MODEL], video[:OWNER/MODEL] and audio[:OWNER/MODEL]."
+    )
+
+
+def extractor_names(given: str | Sequence[str]) -> tuple[str, ...]:
+    """The full names, which mean the same weights whatever a later version takes as its default."""
+    texts = [
+        part.strip()
+        for text in ([given] if isinstance(given, str) else given)
+        for part in re.split("[,+]", str(text))
+    ]
+    names = [parse_name(name) for text in texts for name in _SETS.get(text.lower(), [text]) if name]
+    if not 1 <= len(names) <= _MOST_EXTRACTORS:
+        raise InputError(f"Name from 1 to {_MOST_EXTRACTORS} extractors, not {len(names)}.")
+    return tuple(dict.fromkeys(str(_with_tag(name)) for name in names))
+
+
+def _with_tag(name: Name) -> Name:
+    if name.kind not in ("image", "flow") or "." in name.model:
+        return name
+    from tallib.extractors.timm_models import full_name
+
+    return name._replace(model=full_name(name.model))
+
+
+DEFAULT_EXTRACTORS = extractor_names("default")

@@ -1,0 +1,103 @@
+"""Running a pretrained network from many threads, on any number of devices."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from queue import SimpleQueue
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tallib.errors import InputError
+from tallib.extractors.base import Options
+from tallib.layers import Linear
+from tallib.structures import Array
+
+_CALLS_PER_GPU, _CALLS_ON_CPU = 2, 64
+_GPU_BATCH, _CPU_BATCH = 64, 8
+"""Pictures."""
+_CROP_SHARE, _CROP_ASPECT = 0.875, 4 / 3
+
+
+class FrozenNetwork:
+    """Runs `forward(copy, inputs)` on whichever device is free."""
+
+    def __init__(
+        self, module: nn.Module, forward: Callable[[nn.Module, Tensor], Tensor], devices: Sequence[str]
+    ) -> None:
+        for layer in module.modules():
+            if type(layer) is nn.Linear:
+                layer.__class__ = Linear
+        module.eval().requires_grad_(False)
+        copies = [*(copy.deepcopy(module) for _ in devices[1:]), module]
+        self._forward = forward
+        self._free: SimpleQueue[tuple[nn.Module, str]] = SimpleQueue()
+        for _ in range(_CALLS_ON_CPU if devices[0] == "cpu" else _CALLS_PER_GPU):
+            for each, device in zip(copies, devices, strict=True):
+                self._free.put((each.to(device), device))
+
+    def __call__(self, inputs: Array) -> Array:
+        module, device = slot = self._free.get()
+        try:
+            with torch.inference_mode():
+                outputs = self._forward(module, torch.from_numpy(np.ascontiguousarray(inputs)).to(device))
+                return outputs.float().cpu().numpy()
+        finally:
+            self._free.put(slot)
+
+
+def batch_rows(options: Options, pictures_per_row: int) -> int:
+    return max(1, (_CPU_BATCH if options.devices[0] == "cpu" else _GPU_BATCH) // pictures_per_row)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """For each thread that starts within the block."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def fetching(model: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # the hub's client, its HTTP library and each loader have errors of their own
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise InputError(
+            f"Cannot load the weights of {model}: {reason}\nThe extractor `offline` needs no download."
+        ) from error
+
+
+class Cropper:
+    """One crop is the whole frame, squeezed. Five are its corners and centre; ten add their mirror images."""
+
+    def __init__(self, side: int, crops: int, mean: Sequence[float], std: Sequence[float]) -> None:
+        self.side, self.crops = side, crops
+        self._mean, self._std = (255 * torch.tensor(values) for values in (mean, std))
+        self.height = side if crops == 1 else round(side / _CROP_SHARE)
+        self.width = side if crops == 1 else round(self.height * _CROP_ASPECT)
+
+    def cut(self, images: Tensor) -> Tensor:
+        """[n, ..., height, width, 3] to [n, crops, ..., side, side, 3]."""
+        if self.crops == 1:
+            return images[:, None]
+        down, right = self.height - self.side, self.width - self.side
+        corners = [(0, 0), (0, right), (down, 0), (down, right), (down // 2, right // 2)]
+        crops = torch.stack([images[..., y : y + self.side, x : x + self.side, :] for y, x in corners], dim=1)
+        return crops if self.crops == 5 else torch.cat([crops, crops.flip(-2)], dim=1)
+
+    def normalized(self, crops: Tensor) -> Tensor:
+        """[n × crops, ..., 3, side, side], with the channels last in memory."""
+        mean, std = self._mean.to(crops.device), self._std.to(crops.device)
+        return ((crops.flatten(0, 1) - mean) / std).movedim(-1, -3)
+
+
+def all_devices() -> list[str]:
+    return [f"cuda:{index}" for index in range(torch.cuda.device_count())] or ["cpu"]

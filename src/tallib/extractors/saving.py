@@ -1,0 +1,66 @@
+"""Features for the user to keep: as an array, or as files in a folder."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tallib.errors import Faults, InputError
+from tallib.extractors.names import extractor_names
+from tallib.extractors.pipeline import extract_all
+from tallib.extractors.sources import inspect_videos
+from tallib.formats.extracted import read_extracted
+from tallib.formats.files import copy_file
+from tallib.structures import Array, Extraction, Video
+from tallib.structures.extraction import DEFAULT_RATE
+
+
+def extract(
+    video: str | Path,
+    extractor: str | Sequence[str] = "default",
+    *,
+    rate: float = DEFAULT_RATE,
+    crops: int = 1,
+    fps: float | None = None,
+    device: str | None = None,
+) -> Array:
+    """A video's features [time, channels], or [time, crops, channels]. Row k starts at k / rate seconds.
+
+    A folder of images needs its `fps`. The default device is every GPU, or the CPU.
+    """
+    extraction = Extraction(extractor_names(extractor), rate, crops)
+    with Faults() as faults:
+        sources = inspect_videos([Video("video", media=Path(video).expanduser(), fps=fps)], faults)
+        entries = dict(extract_all(sources, extraction, faults, [device] if device else None))
+    return np.load(entries["video"], allow_pickle=False)
+
+
+def extract_to_folder(
+    videos: Sequence[tuple[str, Path]],
+    folder: Path,
+    extraction: Extraction,
+    fps: float | None,
+    devices: Sequence[str] | None,
+    faults: Faults,
+) -> int:
+    """Writes <id>.npy for each video that can be read, and says how many."""
+    folder.mkdir(parents=True, exist_ok=True)
+    wanted, uses = [], Counter(name for name, _ in videos)
+    for name, path in videos:
+        target = folder / f"{name}.npy"
+        with faults.collect():
+            if uses[name] > 1:
+                raise InputError(
+                    f"{path} and another input would both become {target}. Name a folder above them."
+                )
+            if Path(name).is_absolute() or ".." in Path(name).parts:  # a file's name may hold backslashes
+                raise InputError(f"{path} would be written outside {folder}. Rename it.")
+            if target.exists() and not read_extracted(target):
+                raise InputError(f"{target} exists, and tallib did not make it. Name another folder.")
+            wanted.append(Video(name, media=path, fps=fps))
+    written = 0
+    for name, entry in extract_all(inspect_videos(wanted, faults), extraction, faults, devices):
+        copy_file(entry, folder / f"{name}.npy")
+        written += 1
+    return written

@@ -1,0 +1,87 @@
+"""Videos by their content, so that features are found again after a move or a copy."""
+
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import orjson
+from joblib import cpu_count
+from tqdm.auto import tqdm
+
+from tallib.errors import Faults, InputError, require_positive
+from tallib.formats.cache import cache_folder, state_digest
+from tallib.formats.extracted import EXTRACTION_FORMAT
+from tallib.formats.files import read_json, reading, write_json
+from tallib.structures import Extraction, Video
+from tallib.video import Media, inspect_media
+from tallib.video.image_folders import frame_files
+
+MAX_HOURS = 72
+
+
+@dataclass(frozen=True)
+class Source:
+    media: Media
+    digest: str
+
+    def cache_entry(self, extraction: Extraction) -> Path:
+        key = orjson.dumps([self.digest, self.media.duration, extraction.to_record()])
+        return cache_folder() / f"extracted-{EXTRACTION_FORMAT}/{hashlib.sha256(key).hexdigest()}.npy"
+
+
+def inspect_videos(videos: Sequence[Video], faults: Faults) -> dict[str, Source]:
+    """By id, the videos whose `media` can be read. Only folders of images use their `fps` or `duration`."""
+    sources = {}
+    pool = ThreadPoolExecutor(cpu_count())
+    try:
+        jobs = [(video.id, pool.submit(_inspect, video)) for video in videos]
+        for name, job in tqdm(jobs, "Inspecting videos", leave=False, delay=2, disable=None):
+            with faults.collect():
+                sources[name] = job.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return sources
+
+
+def _inspect(video: Video) -> Source:
+    assert video.media
+    path = video.media
+    if video.fps is not None:
+        require_positive("The frame rate", video.fps)
+    with reading(path):
+        files = frame_files(path) if path.is_dir() else [path]
+        # Reading a whole file is worth remembering for as long as it is unchanged.
+        note = cache_folder() / f"videos-{EXTRACTION_FORMAT}/{state_digest(files)}.json"
+        known = _recalled(note, path)
+        media = (
+            known.media
+            if known and not path.is_dir()
+            else inspect_media(path, fps=video.fps, duration=video.duration)
+        )
+        if media.duration > MAX_HOURS * 3600:
+            raise InputError(f"{path} lasts more than the limit of {MAX_HOURS} hours. Cut it into parts.")
+        if known:
+            return replace(known, media=media)
+        digest = _content_digest(files)
+    with suppress(OSError):  # checking needs no cache; extracting will say if there is none
+        write_json(note, {"digest": digest, "duration": media.duration, "has_sound": media.has_sound})
+    return Source(media, digest)
+
+
+def _recalled(note: Path, path: Path) -> Source | None:
+    try:
+        known = read_json(note)
+        return Source(Media(path, known["duration"], known["has_sound"]), known["digest"])
+    except (InputError, KeyError, TypeError):
+        return None
+
+
+def _content_digest(files: list[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()

@@ -1,0 +1,51 @@
+"""Feature files of our own: an .npy whose last line, which NumPy ignores, says how it was made."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+
+from tallib.errors import InputError
+from tallib.formats.files import reading, replacing
+from tallib.formats.json_annotations import expecting
+from tallib.structures import Array, Extraction
+
+EXTRACTION_FORMAT = 1
+_MARK = b"\ntallib extraction "
+_LONGEST_RECORD = 4096
+
+
+class Extracted(NamedTuple):
+    extraction: Extraction
+    duration: float
+
+
+def write_extracted(path: Path, shape: tuple[int, ...], blocks: Iterable[Array], record: Extracted) -> None:
+    """From consecutive blocks of rows, so that the whole is never in memory."""
+    content = {"format": EXTRACTION_FORMAT, **record.extraction.to_record(), "duration": record.duration}
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        for block in blocks:
+            file.write(block.astype("<f4", copy=False).tobytes())
+        file.write(_MARK + orjson.dumps(content) + b"\n")
+
+
+def read_extracted(path: Path) -> Extracted | None:
+    """How a feature file was made, if we made it."""
+    if path.suffix.lower() != ".npy":
+        return None
+    with reading(path), path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_RECORD))
+        _, mark, line = file.read().rpartition(_MARK)
+    if not mark:
+        return None
+    with expecting(str(path), "a whole record of its extraction at its end"):
+        content = orjson.loads(line)
+        if content["format"] != EXTRACTION_FORMAT:
+            raise InputError(
+                f"{path} has the extraction format {content['format']}. Upgrade tallib to read it."
+            )
+        return Extracted(Extraction.from_record(content), float(content["duration"]))

@@ -1,0 +1,63 @@
+"""A file's frames in one pass, each with its time."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import av
+
+from tallib.errors import InputError
+from tallib.video.container import VideoFile
+
+log = logging.getLogger(__name__)
+
+_SKIPPING_CODECS = ("h264", "hevc")
+_MOST_REORDERED = 16
+_MOST_DAMAGED = 0.05
+
+
+def timed_frames(
+    file: VideoFile, *, sound: bool = False, is_seen: Callable[[float, float], bool] | None = None
+) -> Iterator[tuple[float | None, Any]]:
+    """Video frames, and with `sound` audio frames, with their seconds on the file's own clock.
+
+    A video frame always has a time, and none is earlier than the one before. If `is_seen(start, end)` denies
+    that anyone looks between those times, a frame shown there is skipped unless others depend on it.
+    """
+    streams = [file.video, *([file.audio] if sound and file.audio else [])]
+    decoder, tick = file.video.codec_context, float(file.video.time_base or 0)
+    can_skip = is_seen and decoder.name in _SKIPPING_CODECS and file.has_display_times
+    recent: deque[float] = deque(maxlen=_MOST_REORDERED)
+    latest: float | None = None
+    total = damaged = 0
+    for packet in file.packets(*streams):
+        is_video = packet.stream is file.video
+        if is_video and can_skip and is_seen:
+            decoder.skip_frame = "DEFAULT"
+            if packet.pts is not None:
+                # A frame that nothing depends on is stored after a later one, which bounds its time on show.
+                start = packet.pts * tick
+                end = min((time for time in recent if time > start), default=None)
+                recent.append(start)
+                if end is not None and not is_seen(start, end):
+                    decoder.skip_frame = "NONREF"
+        total += 1
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            damaged += latest is not None
+            continue
+        for frame in frames:
+            if not is_video:
+                yield frame.time, frame
+                continue
+            if (stamp := file.stamp(frame)) is None:
+                latest = 0.0 if latest is None else latest + file.frame_seconds
+            else:
+                latest = stamp * tick if latest is None else max(latest, stamp * tick)
+            yield latest, frame
+    if damaged > max(1, _MOST_DAMAGED * total):
+        raise InputError(f"{file.path} is damaged: {damaged:,} of its {total:,} packets cannot be decoded.")
+    if damaged:
+        log.warning(f"{file.path}: skipped {damaged} of {total:,} packets, which are damaged.")

@@ -1,0 +1,77 @@
+"""What can be known of a video without decoding it."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+
+from tallib.errors import InputError
+from tallib.video.container import VideoFile, open_video
+from tallib.video.decoding import timed_frames
+from tallib.video.image_folders import frame_files
+
+_SLACK_SECONDS, _SLACK_SHARE = 0.5, 0.01
+"""A whole file may end this much sooner than its header says."""
+
+
+@dataclass(frozen=True)
+class Media:
+    path: Path
+    duration: float
+    """From the start of the first frame to the end of the last."""
+    has_sound: bool = False
+
+
+def inspect_media(path: Path, *, fps: float | None = None, duration: float | None = None) -> Media:
+    """A file's true duration, from its packets: headers lack it or lie. Images need `fps` or `duration`."""
+    if path.is_dir():
+        count = len(frame_files(path))
+        if not (seconds := count / fps if fps else duration):
+            raise InputError(
+                f"{path} is a folder of images, which have no times. Give their frame rate: "
+                "--fps, data.fps, or a column fps or duration in videos.csv."
+            )
+        return Media(path, seconds)
+    with open_video(path) as file:
+        return Media(path, _duration(file), file.audio is not None)
+
+
+def _duration(file: VideoFile) -> float:
+    ends: dict[int, float] = {}
+    first, last, index = math.inf, -math.inf, file.video.index
+    for packet in file.packets():
+        stamp = file.stamp(packet) if packet.stream_index == index else packet.pts
+        if stamp is None or packet.is_discard:
+            continue
+        tick = packet.time_base.numerator / packet.time_base.denominator
+        end = (stamp + (packet.duration or 0)) * tick
+        ends[packet.stream_index] = max(end, ends.get(packet.stream_index, end))
+        if packet.stream_index == index:
+            first, last = min(first, stamp * tick), max(last, stamp * tick)
+    if index not in ends:
+        raise InputError(f"{file.path} has no frames.")
+    # A frame of an AVI file is one tick long, or several with only the first one stored.
+    end = ends[index] if ends[index] > last and file.has_display_times else last + file.frame_seconds
+    _require_whole(file, end, max(end, *ends.values()))
+    return round(end - _first_frame_time(file, first), 6)
+
+
+def _require_whole(file: VideoFile, video_end: float, end: float) -> None:
+    name = file.container.format.name
+    if name == "avi":
+        promised, end = float(file.video.frames * (file.video.time_base or 0)), video_end
+    elif name.startswith(("mov", "matroska")):
+        promised = (file.container.duration or 0) / av.time_base
+    else:
+        return  # the others' durations are FFmpeg's estimates
+    if end < promised * (1 - _SLACK_SHARE) - _SLACK_SECONDS:
+        raise InputError(f"{file.path} is cut off: it ends after {end:.1f} of its {promised:.1f} s.")
+
+
+def _first_frame_time(file: VideoFile, first_packet: float) -> float:
+    """A recording may begin between two key frames, with packets that give no picture."""
+    with open_video(file.path) as again:
+        for time, _ in timed_frames(again):
+            return time if file.has_display_times and time is not None else first_packet
+    raise InputError(f"{file.path} has no frame that can be decoded.")

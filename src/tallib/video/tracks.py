@@ -1,0 +1,97 @@
+"""Even samples from frames and sound that come at any times."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from tallib.structures import Array
+
+SOUND_RATE = 16_000
+_SAME_TIME = 1e-4
+_SOUND_SLACK = 0.03
+"""Seconds. Containers round their timestamps, so a smaller gap is none."""
+
+
+@dataclass(frozen=True)
+class Pictures:
+    """Sample k is the frame on show at (k + phase) / rate seconds: uint8 [height, width(, 3)]."""
+
+    rate: float
+    width: int
+    height: int
+    gray: bool = False
+    phase: float = 0.5
+
+    def count_before(self, time: float) -> int:
+        return max(0, math.ceil((time - _SAME_TIME) * self.rate - self.phase))
+
+
+@dataclass(frozen=True)
+class Sound:
+    """Mono int16 samples; zeros wherever the file has none."""
+
+    rate: float = SOUND_RATE
+    phase: float = 0.5
+
+
+def repeated(sample: Array, count: int) -> Array:
+    """Takes no memory, however long a still or a silence lasts."""
+    return np.broadcast_to(sample, (count, *sample.shape))
+
+
+class Scaler:
+    """Makes a file's frames upright and of the wanted size."""
+
+    def __init__(self, wanted: Pictures, first_frame: av.VideoFrame) -> None:
+        self.wanted, self._reformatter = wanted, VideoReformatter()
+        matrix = first_frame.side_data.get("DISPLAYMATRIX")  # type: ignore[call-overload]
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        self._transposed = abs(b) > abs(a)
+        self._down, self._right = (-1 if sign < 0 else 1 for sign in ((b, c) if self._transposed else (d, a)))
+
+    def __call__(self, frame: av.VideoFrame) -> Array:
+        wanted = self.wanted
+        width, height = (wanted.height, wanted.width) if self._transposed else (wanted.width, wanted.height)
+        form = "gray" if wanted.gray else "rgb24"
+        image = self._reformatter.reformat(
+            frame, width, height, form, interpolation="BILINEAR", dst_color_range="JPEG", threads=1
+        ).to_ndarray()
+        return (image.swapaxes(0, 1) if self._transposed else image)[:: self._down, :: self._right]
+
+
+class SoundTrack:
+    """Resamples, fills gaps with silence, and drops what comes before the first picture."""
+
+    def __init__(self) -> None:
+        self._resampler: av.AudioResampler | None = None
+        self._kind: tuple[object, ...] = ()
+        self._next_time = 0.0
+        self._position = self._given = 0
+
+    def take(self, time: float | None, frame: av.AudioFrame) -> Iterator[Array]:
+        time = self._next_time if time is None else time
+        kind = frame.format.name, frame.layout.name, frame.sample_rate
+        if not self._resampler or kind != self._kind or abs(time - self._next_time) > _SOUND_SLACK:
+            yield from self.drain()
+            # As integers, the channels are mixed to their mean, so stereo is no louder than mono.
+            self._resampler, self._kind = av.AudioResampler("s16", "mono", SOUND_RATE), kind
+            self._next_time, self._position = time, round(time * SOUND_RATE)
+        self._next_time += frame.samples / frame.sample_rate
+        frame.pts = None
+        yield from self._placed(self._resampler.resample(frame))
+
+    def drain(self) -> Iterator[Array]:
+        if self._resampler:
+            yield from self._placed(self._resampler.resample(None))
+
+    def _placed(self, frames: list[av.AudioFrame]) -> Iterator[Array]:
+        for frame in frames:
+            if self._position > self._given:
+                yield repeated(np.zeros((), np.int16), self._position - self._given)
+            yield frame.to_ndarray()[0, max(0, self._given - self._position) :]
+            self._position += frame.samples
+            self._given = max(self._given, self._position)

@@ -1,0 +1,36 @@
+"""Encoding a video."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+from tallib.formats.files import replacing
+from tallib.structures import Array
+from tallib.video.tracks import SOUND_RATE
+
+
+def write_mp4(path: Path, frames: Iterable[Array], fps: int | Fraction, sound: Array | None = None) -> None:
+    """H.264 and AAC, from RGB frames of even width and height, and mono samples from -1 to 1."""
+    with replacing(path) as scratch, av.open(f"file:{scratch}", "w", format="mp4") as container:
+        # One thread, because the bytes would else depend on the machine.
+        video = container.add_stream("libx264", fps, {"preset": "veryfast", "threads": "1"})
+        audio = (
+            None
+            if sound is None
+            else container.add_stream("aac", SOUND_RATE, {"aac_coder": "fast"}, layout="mono")
+        )
+        for number, image in enumerate(frames):
+            if not number:
+                video.height, video.width = image.shape[:2]
+            frame = av.VideoFrame.from_ndarray(image, "rgb24")
+            frame.pts = number
+            container.mux(video.encode(frame))
+            if audio and sound is not None:
+                first, last = (round(edge * SOUND_RATE / fps) for edge in (number, number + 1))
+                part = av.AudioFrame.from_ndarray(sound[None, first:last].astype(np.float32), "fltp", "mono")
+                part.sample_rate, part.pts = SOUND_RATE, first
+                container.mux(audio.encode(part))
+        container.mux([*video.encode(), *(audio.encode() if audio else ())])
