@@ -1,7 +1,16 @@
 import sys
 from importlib import import_module
 
-NAMES = ("network", "proposals", "postprocessing", "commands", "activitynet")
+NAMES = (
+    "network",
+    "proposals",
+    "postprocessing",
+    "extraction",
+    "extractors",
+    "footage",
+    "commands",
+    "activitynet",
+)
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(NAMES):

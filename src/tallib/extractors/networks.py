@@ -15,7 +15,7 @@ from tallib.layers import Linear
 from tallib.structures import Array
 
 _CALLS_PER_GPU, _CALLS_ON_CPU = 2, 64
-_GPU_BATCH, _CPU_BATCH = 64, 8
+_GPU_BATCH, _CPU_BATCH = 64, 4
 """Pictures."""
 _CROP_SHARE, _CROP_ASPECT = 0.875, 4 / 3
 

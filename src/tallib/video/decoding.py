@@ -30,6 +30,7 @@ def timed_frames(
     can_skip = is_seen and decoder.name in _SKIPPING_CODECS and file.has_display_times
     recent: deque[float] = deque(maxlen=_MOST_REORDERED)
     latest: float | None = None
+    first_packet, delay = None, 0
     total = damaged = 0
     for packet in file.packets(*streams):
         is_video = packet.stream is file.video
@@ -42,6 +43,8 @@ def timed_frames(
                 recent.append(start)
                 if end is not None and not is_seen(start, end):
                     decoder.skip_frame = "NONREF"
+        if is_video and first_packet is None:
+            first_packet = packet.dts
         total += 1
         try:
             frames = packet.decode()
@@ -54,8 +57,12 @@ def timed_frames(
                 continue
             if (stamp := file.stamp(frame)) is None:
                 latest = 0.0 if latest is None else latest + file.frame_seconds
+            elif latest is not None:
+                latest = max(latest, (stamp - delay) * tick)
             else:
-                latest = stamp * tick if latest is None else max(latest, stamp * tick)
+                # A decoding time is that of the packet which pushed the frame out of the decoder.
+                delay = 0 if file.has_display_times or first_packet is None else stamp - first_packet
+                latest = (stamp - delay) * tick
             yield latest, frame
     if damaged > max(1, _MOST_DAMAGED * total):
         raise InputError(f"{file.path} is damaged: {damaged:,} of its {total:,} packets cannot be decoded.")

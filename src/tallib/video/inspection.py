@@ -39,7 +39,7 @@ def inspect_media(path: Path, *, fps: float | None = None, duration: float | Non
 
 def _duration(file: VideoFile) -> float:
     ends: dict[int, float] = {}
-    first, last, index = math.inf, -math.inf, file.video.index
+    last, index = -math.inf, file.video.index
     for packet in file.packets():
         stamp = file.stamp(packet) if packet.stream_index == index else packet.pts
         if stamp is None or packet.is_discard:
@@ -48,13 +48,13 @@ def _duration(file: VideoFile) -> float:
         end = (stamp + (packet.duration or 0)) * tick
         ends[packet.stream_index] = max(end, ends.get(packet.stream_index, end))
         if packet.stream_index == index:
-            first, last = min(first, stamp * tick), max(last, stamp * tick)
+            last = max(last, stamp * tick)
     if index not in ends:
         raise InputError(f"{file.path} has no frames.")
     # A frame of an AVI file is one tick long, or several with only the first one stored.
     end = ends[index] if ends[index] > last and file.has_display_times else last + file.frame_seconds
     _require_whole(file, end, max(end, *ends.values()))
-    return round(end - _first_frame_time(file, first), 6)
+    return round(end - _first_frame_time(file.path), 6)
 
 
 def _require_whole(file: VideoFile, video_end: float, end: float) -> None:
@@ -69,9 +69,9 @@ def _require_whole(file: VideoFile, video_end: float, end: float) -> None:
         raise InputError(f"{file.path} is cut off: it ends after {end:.1f} of its {promised:.1f} s.")
 
 
-def _first_frame_time(file: VideoFile, first_packet: float) -> float:
+def _first_frame_time(path: Path) -> float:
     """A recording may begin between two key frames, with packets that give no picture."""
-    with open_video(file.path) as again:
-        for time, _ in timed_frames(again):
-            return time if file.has_display_times and time is not None else first_packet
-    raise InputError(f"{file.path} has no frame that can be decoded.")
+    with open_video(path) as file:
+        for time, _ in timed_frames(file):
+            return time or 0.0
+    raise InputError(f"{path} has no frame that can be decoded.")
