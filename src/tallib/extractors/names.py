@@ -13,7 +13,7 @@ _DEFAULT_MODELS = {
     "video": "microsoft/xclip-base-patch32",
     "audio": "openai/whisper-base",
 }
-_SETS = {"default": ("image", "motion"), "offline": WEIGHT_FREE}
+_SETS = {"default": ("image", "flow"), "offline": WEIGHT_FREE}
 _TIMM_ID = re.compile(r"(?P<model>\w+(\.\w[\w.-]*)?)(@(?P<size>\d{2,4}))?", re.ASCII)
 _HUB_ID = re.compile(r"(?P<model>\w[\w.-]*/\w[\w.-]*)(?P<size>)", re.ASCII)
 _SIZES = range(32, 1025)

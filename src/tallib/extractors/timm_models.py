@@ -75,8 +75,8 @@ class FlowModel(FlowSteps):
     """Those of a picture of each row's flow: red for its mean to the right, green down, blue its speed."""
 
     _BATCH_SECONDS = 16
-    _FULL_SPEED = 0.5
-    """Frame widths a second."""
+    _LEAST_SCALE = 0.05
+    """Frame widths a second. A picture is scaled to its own fastest motion, but mere noise stays faint."""
 
     def __init__(self, name: Name, options: Options) -> None:
         self._network = _FlowNetwork(name, options)
@@ -88,8 +88,9 @@ class FlowModel(FlowSteps):
         return self._network.run(np.stack([self._picture(window) for window in windows]))
 
     def _picture(self, window: Array) -> Array:
-        flow = self.velocities(window) / self._FULL_SPEED
+        flow = self.velocities(window)
         flow -= np.median(flow[:, ::4, ::4], axis=(1, 2), keepdims=True)  # the camera's
         speed = np.hypot(flow[..., 0], flow[..., 1]).mean(axis=0)
-        picture = np.dstack([(1 + flow.mean(axis=0)) / 2, speed])
+        scale = self._LEAST_SCALE + float(np.quantile(speed[::4, ::4], 0.99))
+        picture = np.dstack([(1 + flow.mean(axis=0) / scale) / 2, speed / scale])
         return (255 * picture.clip(0, 1)).round().astype(np.uint8)
