@@ -130,3 +130,10 @@ def test_weights_that_cannot_be_had_point_to_the_offline_set(tmp_path, monkeypat
     monkeypatch.setattr(timm, "create_model", unreachable)
     with pytest.raises(InputError, match=r"(?s)resnet50\.a1_in1k: No connection.*offline"):
         tallib.extract(film(tmp_path, 16, 16)[0], "resnet50")
+
+
+def test_extracting_draws_none_of_a_runs_random_numbers(tmp_path):
+    require(f"timm/{RESNET}")
+    state = torch.get_rng_state()
+    tallib.extract(film(tmp_path, 16, 16)[0], f"{RESNET}@48")
+    assert torch.equal(torch.get_rng_state(), state)

@@ -14,9 +14,11 @@ from tallib import InputError
 from tallib.cli import main
 from tallib.data import prepare, read_demo
 from tallib.data.demo_scenes import FPS, Scene
-from tallib.formats import read_folder, read_results
+from tallib.formats import read_folder, read_results, read_thumos14
+from tallib.formats.cache import cache_folder
+from tallib.formats.files import write_json
 from tallib.ops import iou
-from tallib.structures import Extraction
+from tallib.structures import Extraction, TimeGrid
 from tests.films import even_times, numbered, write_film
 from tests.helpers import TINY_OVERRIDES, read_json, run_script, train
 
@@ -230,3 +232,21 @@ def test_every_fault_is_named_at_once_before_any_extraction(command, tmp_path):
         "segments.csv, row 7: the segment from 2 to 1 ends before",
     ]
     assert [line.strip()[: len(start)] for line, start in zip(lines[1:], expected, strict=True)] == expected
+
+
+def test_a_bad_setting_is_refused_before_any_extraction(tmp_path):
+    with pytest.raises(SystemExit, match="lr must be"):
+        train(["data=folder", f"data.root={tiny_folder(tmp_path, 'a,1,2')}", "model.lr=-1"], tmp_path / "run")
+    assert not list(cache_folder().glob("extracted*"))
+
+
+def test_a_public_datasets_reader_takes_the_timing_of_extracted_features(tmp_path):
+    names = {"video_validation_1": "validation", "video_test_1": "test"}
+    entry = {"fps": 30, "duration": 4, "annotations": [{"segment": [1, 2], "label": "Diving"}]}
+    write_json(
+        tmp_path / "thumos14.json", {"database": {name: {**entry, "subset": names[name]} for name in names}}
+    )
+    for name in names:
+        write_film(tmp_path / f"videos/{name}.mp4", even_times(30, 4), fps=30)
+    run("extract", tmp_path / "videos", "--output", tmp_path / "features", "--extractor=motion")
+    assert prepare(read_thumos14(tmp_path)).test[0].grid == TimeGrid(0, 0.25, 16)

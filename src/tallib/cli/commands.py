@@ -1,7 +1,6 @@
 """The subcommands that take ordinary arguments."""
 
 import json
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,37 +19,28 @@ def predict(
     class_scores: Path | None,
 ) -> None:
     from tallib.formats import find_feature_files, find_videos, read_class_scores
-    from tallib.formats.media import is_feature_file, named_inputs
+    from tallib.formats.media import is_feature_file, named_inputs, uniquely_named
     from tallib.formats.results import check_result_path, write_results
 
-    named = named_inputs(inputs, find_feature_files, find_videos)
     if output:
-        check_result_path(
-            output, inputs=filter(None, [checkpoint, class_scores, *(path for _, path in named)])
-        )
-
+        check_result_path(output)
     with collection_paused(for_good=True):
         from tallib.inference import load, predict_all, videos_for
 
     model = load(checkpoint).to(_devices(device)[0])
-    if model.extraction:  # beside videos, a .csv is a table and an .npy may be anyone's
-        named = named_inputs(inputs, find_videos, find_feature_files)
-    uses = Counter(name for name, _ in named)
-    sources = {name if uses[name] == 1 else path.as_posix(): path for name, path in named}
+    # In a folder with both, a model that extracts for itself takes the videos.
+    finders = (find_videos, find_feature_files) if model.extraction else (find_feature_files, find_videos)
+    sources = uniquely_named(named_inputs(inputs, *finders))
+    if output:
+        check_result_path(output, inputs=filter(None, [checkpoint, class_scores, *sources.values()]))
     outside_scores = read_class_scores(class_scores, sources) if class_scores else {}
-    if (
-        duration is None
-        and model.timing.rate
-        and not model.extraction
-        and any(map(is_feature_file, sources.values()))
-    ):
+    outside_features = not model.extraction and any(map(is_feature_file, sources.values()))
+    if outside_features and duration is None and model.timing.rate:
         print(f"Taking {model.timing.rate:.4g} rows a second, as in training; --duration overrides that.")
     # The faults are raised last, so that one bad file does not lose the results of the others.
     with Faults() as faults:
-        results = {}
-        for name, result in predict_all(
-            model, videos_for(model, sources, duration, fps, faults), outside_scores
-        ):
+        videos, results = videos_for(model, sources, duration, fps, faults), {}
+        for name, result in predict_all(model, videos, outside_scores):
             results[name] = result
             if not output:
                 print(f"{name}: {result}")
@@ -90,11 +80,10 @@ def extract(
         "crops": crops,
     }
     extraction = replace(extraction, **{name: value for name, value in given.items() if value is not None})
+    devices = _devices(device) if device else None
     with Faults() as faults:
-        written = extract_to_folder(
-            named, output, extraction, fps, _devices(device) if device else None, faults
-        )
-        print(f"Wrote the features of {_videos(written)} to {output}: {extraction}")
+        if written := extract_to_folder(named, output, extraction, fps, devices, faults):
+            print(f"Wrote the features of {_videos(written)} to {output}: {extraction}")
 
 
 def _devices(kind: str | None) -> list[str]:

@@ -4,6 +4,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tallib.errors import InputError
 from tallib.formats import read_folder
 from tallib.formats.tables import write_table
 from tallib.structures import Video
@@ -24,6 +25,8 @@ def read_demo(root: str | Path) -> list[Video]:
             except OSError:
                 if not root.exists():  # else another run has just written the same files
                     raise
+    if not (root / "videos").is_dir():
+        raise InputError(f"{root} lacks the demo's videos/. Delete it, and it is generated again.")
     return read_folder(root)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from tallib.errors import Faults, InputError, some
 from tallib.extractors import DEFAULT_EXTRACTORS, extractor_names
@@ -39,15 +40,15 @@ class FeatureRequest:
         """The extraction that all the features must have, or None if they are not ours."""
         stored = Counter(video.extraction for video in videos if video.features is not None)
         base = self.trained or max(stored, key=stored.__getitem__, default=None)
-        if not base and self.extractor is None and self.crops is None:
-            if stored or not any(video.media for video in videos):
+        if not base and self.extractor is None:
+            if self.crops is None and (stored or not any(video.media for video in videos)):
                 return None
             if self.trained_outside:
                 raise InputError(OUTSIDE_FEATURES)
         base = base or Extraction(DEFAULT_EXTRACTORS, _rate_for(train))
         chosen = Extraction(
             base.extractors if self.extractor is None else extractor_names(self.extractor),
-            next((video.feature_rate for video in videos if video.feature_rate), base.rate),
+            next((video.feature_rate for video in videos if video.feature_rate and video.media), base.rate),
             base.crops if self.crops is None else self.crops,
         )
         if self.trained and (fault := self.trained.mismatch(chosen, "data.extractor gives")):
@@ -59,10 +60,6 @@ def _rate_for(train: Sequence[Video]) -> float:
     lengths = np.concatenate([[], *(video.segments.lengths for video in train)])
     median = np.median(lengths[lengths > 0]) if (lengths > 0).any() else np.inf
     return next((rate for rate in _RATES if rate * median >= _FEWEST_ROWS), _RATES[-1])
-
-
-def stored_record(video: Video) -> Extracted | None:
-    return read_extracted(video.features) if isinstance(video.features, Path) else None
 
 
 def as_extracted(video: Video, record: Extracted) -> Video:
@@ -86,7 +83,7 @@ def plan_features(
     records = {}
     for video in videos:
         with faults.collect():
-            records[video] = stored_record(video)
+            records[video] = read_extracted(video.features) if isinstance(video.features, Path) else None
     marked = [
         replace(video, extraction=record.extraction) if record else video for video, record in records.items()
     ]
@@ -136,4 +133,5 @@ def extract_missing(
             log.info(f"Extracting {extraction} from {len(new):,} videos ({minutes:,.1f} min), once")
         files = dict(extract_all(sources, extraction, faults, devices))
         release_extractors()
+        torch.cuda.empty_cache()
     return [replace(video, features=files[video.id]) for video in videos]

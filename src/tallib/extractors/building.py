@@ -32,6 +32,6 @@ def build_extractors(extraction: Extraction, devices: tuple[str, ...]) -> list[E
 
 
 def release_extractors() -> None:
-    """Free their memory, a GPU's too, for training."""
+    """Free their memory for training."""
     build_extractors.cache_clear()
     gc.collect()

@@ -65,7 +65,9 @@ def torch_threads(count: int) -> Iterator[None]:
 @contextmanager
 def fetching(model: str) -> Iterator[None]:
     try:
-        yield
+        # Building a network draws random numbers, but a run must not depend on what was cached.
+        with torch.random.fork_rng(devices=[]):
+            yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # the hub's client, its HTTP library and each loader have errors of their own

@@ -1,6 +1,7 @@
 """Finding videos and feature files in a user's folders."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from tallib.formats.features import FEATURE_SUFFIXES
 from tallib.formats.names import VIDEO_SUFFIXES, video_id
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
+_TABLES = ("segments.csv", "videos.csv", "boxes.csv")
 
 
 def is_feature_file(path: Path) -> bool:
@@ -17,15 +19,18 @@ def is_feature_file(path: Path) -> bool:
 
 def find_feature_files(folder: Path) -> dict[str, Path]:
     """Every feature file below `folder` by its video's id, in order."""
-    return _find_files(folder, FEATURE_SUFFIXES, "features of the same video")
+    files = _find_files(folder, FEATURE_SUFFIXES, "features of the same video")
+    return {name: path for name, path in files.items() if path.name.lower() not in _TABLES}
 
 
 def find_videos(folder: Path) -> dict[str, Path]:
     """Every video file and folder of images below `folder`, or `folder` itself, by its id, in order."""
     found = {}
     for here, folders, names in _walk(folder):
-        kinds = [_named(names, suffixes) for suffixes in (IMAGE_SUFFIXES, VIDEO_SUFFIXES)]
-        if kinds[0] and not kinds[1] and not folders:
+        images, videos, features = (
+            len(_named(names, kind)) for kind in (IMAGE_SUFFIXES, VIDEO_SUFFIXES, FEATURE_SUFFIXES)
+        )
+        if images > features and not videos and not folders:
             found[
                 video_id(here.relative_to(folder).as_posix() if here != folder else here.resolve().name)
             ] = here
@@ -55,6 +60,12 @@ def named_inputs(
             )
             raise InputError(f"{path} holds no videos{kinds}.")
     return list(dict.fromkeys(named))
+
+
+def uniquely_named(named: list[tuple[str, Path]]) -> dict[str, Path]:
+    """Inputs that share an id go by their paths."""
+    uses = Counter(name for name, _ in named)
+    return {name if uses[name] == 1 else path.as_posix(): path for name, path in named}
 
 
 def _find_files(folder: Path, suffixes: tuple[str, ...], clash: str) -> dict[str, Path]:

@@ -56,11 +56,8 @@ def _with_features(model: LocalizationModule, name: str, source: Any, duration: 
         origin, features, record = str(source), read_features(source), read_extracted(source)
     else:
         origin, features, record = "The array", as_features(source, "The array"), None
-    if (
-        record
-        and model.extraction
-        and (fault := model.extraction.mismatch(record.extraction, f"{origin} holds"))
-    ):
+    fault = record and model.extraction and model.extraction.mismatch(record.extraction, f"{origin} holds")
+    if fault:
         raise InputError(f"{fault} Predict on the video, or use tallib extract --like CHECKPOINT.")
     if features.shape[1] != model.feature_dim:
         raise InputError(width_fault(origin, len(features), features.shape[1], model.feature_dim))

@@ -20,7 +20,7 @@ from tallib.data.loading import memory_budget
 from tallib.data.overview import print_overview
 from tallib.errors import InputError, all_faults_at_once, require_integer
 from tallib.formats.files import write_json
-from tallib.inference.loading import model_from, read_checkpoint
+from tallib.inference.loading import Source, model_from, read_checkpoint
 from tallib.models import LocalizationModule
 from tallib.training.building import build_trainer, new_model, resumed_model, started_model
 from tallib.training.config import (
@@ -42,11 +42,11 @@ def train(config: DictConfig, folder: Path) -> None:
     hardware = _start(config)
     require_integer("seed", config.seed, 0, 2**32 - 1)
     pl.seed_everything(config.seed, verbose=False)
-    resume = None if config.resume is None else last_checkpoint(config.resume)
-    source = resume or paths(config.get("weights"))
-    saved = read_checkpoint(source) if source else None
-
-    data = _with_features(checked_data(config, local_processes(hardware), saved), hardware)
+    resume, source, saved = _starting_point(config)
+    data = checked_data(config, local_processes(hardware), saved)
+    if not data.feature_dim and not saved:
+        _rehearse(config, data)
+    data = _with_features(data, hardware)
     if resume and saved:
         model = resumed_model(config, data, resume, saved)
     else:
@@ -103,13 +103,26 @@ def test(config: DictConfig, folder: Path) -> None:
 def check(config: DictConfig, folder: Path) -> None:
     """Do what a run does before it extracts and trains, and describe what it finds."""
     with all_faults_at_once(shown=None):
-        data = checked_data(config, 1, None)
-    model = new_model(config, replace(data, feature_dim=data.feature_dim or 1))
-    datamodule = SegmentDataModule(data, model.sampling, **loader_settings(config))
+        data = checked_data(config, 1, _starting_point(config)[2])
+    model, datamodule = _rehearse(config, data)
     print(f"Data: {data}")
     print_overview(data)
     print(f"Model: {_describe_model(model, datamodule)}")
     print("No faults.")
+
+
+def _starting_point(config: DictConfig) -> tuple[Path | None, Source, dict[str, Any] | None]:
+    """The checkpoint to resume, that or else the `weights` to start from, and their content."""
+    resume = None if config.resume is None else last_checkpoint(config.resume)
+    source = resume or paths(config.get("weights"))
+    return resume, source, read_checkpoint(source) if source else None
+
+
+def _rehearse(config: DictConfig, data: PreparedData) -> tuple[LocalizationModule, SegmentDataModule]:
+    """Build without features, so that a bad setting is refused before hours of extraction."""
+    with torch.random.fork_rng(devices=[]):
+        model = new_model(config, replace(data, feature_dim=data.feature_dim or 1))
+    return model, SegmentDataModule(data, model.sampling, **loader_settings(config))
 
 
 def _with_features(data: PreparedData, hardware: dict[str, Any]) -> PreparedData:
