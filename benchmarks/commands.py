@@ -18,45 +18,70 @@ from tallib.formats.tables import write_table
 
 
 def run() -> None:
-    def command(name: str, *arguments: object) -> None:
-        report(name, seconds(partial(timing.tallib, *arguments), 3))
-
-    command("tallib --help", "--help")
+    _command("tallib --help", "--help")
     lightning = partial(subprocess.run, [sys.executable, "-c", "import pytorch_lightning"], check=True)
     report("import pytorch_lightning, the floor of train, test and predict", seconds(lightning, 3))
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for videos in (20, 4728):
-            predictions, truth = scored_videos(videos, 100, 200)
-            rows = (
-                [video, *row]
-                for video, s in truth.items()
-                for row in zip(s.starts, s.ends, s.labels, strict=True)
-            )
-            write_table(folder / "segments.csv", ["video", "start", "end", "label"], rows)
-            write_results(folder / "results.json", predictions)
-            command(
-                f"tallib score, {videos:,} videos × 100",
-                "score",
-                folder / "segments.csv",
-                folder / "results.json",
-            )
+    for part in (_scoring, partial(_features, "bmn"), partial(_features, "bsn"), _videos):
+        with tempfile.TemporaryDirectory() as scratch:
+            part(Path(scratch))
 
-        demo = (
-            "data=folder",
-            f"data.root={write_feature_folder(folder / 'demo')}",
-            f"hydra.run.dir={folder / 'run'}",
+
+def _command(name: str, *arguments: object) -> None:
+    def uncached() -> None:
+        with timing.empty_cache():
+            timing.tallib(*arguments)
+
+    report(name, seconds(uncached, 3))
+
+
+def _scoring(folder: Path) -> None:
+    annotations, results = folder / "segments.csv", folder / "results.json"
+    for videos in (20, 4728):
+        predictions, truth = scored_videos(videos, 100, 200)
+        rows = (
+            [video, *row]
+            for video, s in truth.items()
+            for row in zip(s.starts, s.ends, s.labels, strict=True)
         )
-        timing.tallib("train", *demo, "trainer.max_epochs=2")
-        checkpoint = folder / "run/checkpoints/best.ckpt"
-        command("tallib test, 8 videos", "test", f"checkpoint={checkpoint}", *demo)
-        model = tallib.load(checkpoint)
-        report("tallib.load", seconds(partial(tallib.load, checkpoint)))
-        for minutes in (1, 60):
-            features = np.resize(np.load(folder / "demo/features/test_00.npy"), (minutes * 240, 32))
-            np.save(folder / "video.npy", features)
-            command(f"tallib predict, {minutes} min of video", "predict", checkpoint, folder / "video.npy")
-            report(
-                f"tallib.predict, {minutes} min of video",
-                seconds(partial(tallib.predict, model, features), 3),
-            )
+        write_table(annotations, ["video", "start", "end", "label"], rows)
+        write_results(results, predictions)
+        _command(f"tallib score, {videos:,} videos × 100", "score", annotations, results)
+
+
+def _features(name: str, folder: Path) -> None:
+    data = "data=folder", f"data.root={write_feature_folder(folder / 'data')}", f"hydra.run.dir={folder}"
+    timing.tallib("train", f"model={name}", *data, "trainer.max_epochs=2")
+    _command(f"{name}: tallib test, 8 videos", "test", f"checkpoint={folder}", *data)
+    model = tallib.load(folder)
+    report(f"{name}: tallib.load", seconds(partial(tallib.load, folder)))
+    for minutes in (1, 60):
+        features = np.resize(np.load(folder / "data/features/test_00.npy"), (minutes * 240, 32))
+        np.save(folder / "video.npy", features)
+        _command(
+            f"{name}: tallib predict, {minutes} min of features", "predict", folder, folder / "video.npy"
+        )
+        report(
+            f"{name}: tallib.predict, {minutes} min of features",
+            seconds(partial(tallib.predict, model, features), 3),
+        )
+
+
+def _videos(folder: Path) -> None:
+    data = "data=demo", f"data.root={folder / 'demo'}"
+    with timing.empty_cache():
+        timing.tallib(
+            "train", *data, "data.extractor=default", "trainer.max_epochs=1", f"hydra.run.dir={folder}"
+        )
+    _command("tallib check, 36 videos", "check", *data)
+    video = folder / "demo/new.mp4"
+    _command("tallib predict, one demo video", "predict", folder, video)
+    for extractor in ("default", "offline"):
+        _command(
+            f"tallib extract, one demo video, {extractor}",
+            "extract",
+            video,
+            "--output",
+            folder,
+            "--extractor",
+            extractor,
+        )

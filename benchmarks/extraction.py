@@ -1,20 +1,18 @@
 """Extraction against a plain decode-then-infer loop, for a minute of video; its memory for longer ones."""
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import torch
 
 import tallib
 from benchmarks.generated_video import looped, write_scene
 from benchmarks.plain.extraction import PlainExtractor
-from benchmarks.timing import report, seconds
+from benchmarks.timing import empty_cache, report, seconds
 from tallib.extractors import extractor_names
 from tallib.extractors.names import parse_name
 
@@ -64,10 +62,10 @@ def memory(scenes: dict[str, Path]) -> None:
     for size, scene in scenes.items():
         for minutes in (6, 60):
             path = looped(scene, 60 * minutes)
-            with tempfile.TemporaryDirectory() as folder:
+            with tempfile.TemporaryDirectory() as folder, empty_cache():
                 command = [sys.executable, "-c", _MEASURED, "extract", path, "--output", folder]
                 started = time.perf_counter()
-                printed = subprocess.check_output(command, env={**os.environ, "TALLIB_CACHE": folder})
+                printed = subprocess.check_output(command)
             peak = int(printed.split()[-1]) / 2**10
             report(
                 f"tallib extract, {minutes} min at {size}",
@@ -78,5 +76,5 @@ def memory(scenes: dict[str, Path]) -> None:
 
 
 def _uncached(path: Path, extractor: str) -> None:
-    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, TALLIB_CACHE=cache):
+    with empty_cache():
         tallib.extract(path, extractor, rate=_RATE)

@@ -19,7 +19,7 @@ _FPS, _CLIPS_A_VIDEO = 30, 20
 
 
 def run() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, timing.empty_cache():
         if write_joined_clips(root := Path(scratch)):
             started = time.perf_counter()
             timing.tallib(

@@ -1,11 +1,14 @@
 """Clocks, and the line that each measurement prints."""
 
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from unittest.mock import patch
 
 
 def seconds(work: Callable[[], object], repeats: int = 7, warm_ups: int = 1) -> float:
@@ -28,6 +31,12 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+@contextmanager
+def empty_cache() -> Iterator[None]:
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, TALLIB_CACHE=cache):
+        yield
 
 
 def tallib(*arguments: object, quiet: bool = True) -> None:

@@ -16,3 +16,20 @@ def test_a_checkpoint_of_format_1_still_gives_its_result_file():
     expected = read_results(STORED / "results-1.json").results["sine"]
     np.testing.assert_allclose(result.bounds, expected.bounds)
     np.testing.assert_allclose(result.scores, expected.scores, atol=1e-5)
+
+
+def test_a_bsn_with_a_classifier_and_an_extraction_still_gives_its_features_and_labels():
+    model, expected = (
+        tallib.load(STORED / "bsn-1.ckpt"),
+        read_results(STORED / "labelled-1.json").results["film"],
+    )
+    extraction = model.extraction
+    features = tallib.extract(STORED / "film.mp4", extraction.extractors, rate=extraction.rate)
+    # Decoders and the flow round differently on other processors.
+    assert np.abs(features - np.load(STORED / "extracted-1.npy")).mean() < 2e-3
+    result = tallib.predict(model, STORED / "extracted-1.npy")[:3]
+    assert (result.labels.tolist(), result.bounds.tolist()) == (
+        expected.labels.tolist(),
+        expected.bounds.tolist(),
+    )
+    np.testing.assert_allclose(result.scores, expected.scores, atol=1e-5)

@@ -7,7 +7,7 @@ import tallib
 from tallib.cli import main
 from tallib.layers import GraphedLoss
 from tallib.models import BMN
-from tests.helpers import TINY, needs_gpu, read_json, run_script
+from tests.helpers import TINY, needs_gpu, read_json, run_script, train
 
 pytestmark = needs_gpu
 
@@ -81,3 +81,10 @@ def test_a_gpu_run_learns_and_its_checkpoint_scores_the_same_on_a_cpu(
 def test_ddp_on_all_gpus_learns(quick, tmp_path):
     run_script(*quick, "trainer=ddp", "trainer.max_epochs=15", "hydra.run.dir=.", cwd=tmp_path)
     assert read_json(tmp_path / "metrics.json")["ar_auc"] > 0.55
+
+
+def test_bsn_crosses_its_change_of_stage_in_graphs(quick_bsn, tmp_path):
+    scores = train(
+        quick_bsn, tmp_path, "trainer.accelerator=gpu", "trainer.max_epochs=15", "model.tem_epochs=12"
+    )
+    assert scores["ar_auc"] > 0.55 and scores["map_50"] > 0.4

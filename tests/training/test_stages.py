@@ -90,3 +90,9 @@ def test_weights_start_a_run_on_other_classes_that_cannot_be_resumed(
 def test_weights_that_do_not_fit_are_refused(quick, finished_run, tmp_path, override, message):
     with pytest.raises(SystemExit, match=message):
         train(quick[:2], tmp_path, f"weights={finished_run}", override)
+
+
+def test_bsn_learns_in_mixed_precision(quick_bsn, tmp_path):
+    longer = "trainer.max_epochs=15", "model.tem_epochs=12"
+    scores = train(quick_bsn, tmp_path, *longer, "trainer.precision=bf16-mixed")
+    assert scores["ar_auc"] > 0.55 and scores["map_50"] > 0.4

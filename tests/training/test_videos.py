@@ -235,8 +235,9 @@ def test_every_fault_is_named_at_once_before_any_extraction(command, tmp_path):
 
 
 def test_a_bad_setting_is_refused_before_any_extraction(tmp_path):
+    tiny_folder(tmp_path, "a,1,2\nc,1,2")
     with pytest.raises(SystemExit, match="lr must be"):
-        train(["data=folder", f"data.root={tiny_folder(tmp_path, 'a,1,2')}", "model.lr=-1"], tmp_path / "run")
+        train(["data=folder", f"data.root={tmp_path}", "model.lr=-1"], tmp_path / "run")
     assert not list(cache_folder().glob("extracted*"))
 
 

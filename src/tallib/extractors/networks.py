@@ -1,6 +1,7 @@
 """Running a pretrained network from many threads, on any number of devices."""
 
 import copy
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from queue import SimpleQueue
@@ -71,7 +72,7 @@ def fetching(model: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:  # the hub's client, its HTTP library and each loader have errors of their own
-        reason = str(error).strip().partition("\n")[0][:200]
+        reason = re.split(r"\n|(?<=\.) ", str(error).strip())[0][:300]
         raise InputError(
             f"Cannot load the weights of {model}: {reason}\nThe extractor `offline` needs no download."
         ) from error

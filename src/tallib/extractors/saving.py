@@ -45,6 +45,8 @@ def extract_to_folder(
     faults: Faults,
 ) -> int:
     """Writes <id>.npy for each video that can be read, and says how many."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name a folder for the features.")
     folder.mkdir(parents=True, exist_ok=True)
     wanted, uses = [], Counter(name for name, _ in videos)
     for name, path in videos:

@@ -37,9 +37,7 @@ def best_classes(names: Sequence[str], values: Any, origin: str) -> dict[str, fl
     with expecting(origin, "one score for each class"):
         scores = np.array(values, np.float64).reshape(len(names))
     if not (np.isfinite(scores) & (scores >= 0)).all():
-        raise InputError(
-            f"{origin}: class scores multiply those of the proposals. Give probabilities, not logits."
-        )
+        raise InputError(f"{origin}: a class score is missing or negative. Give probabilities, not logits.")
     best: dict[str, float] = {}
     for row in np.argsort(-scores, kind="stable")[:_MOST_KEPT]:
         best.setdefault(str(names[row]), float(scores[row]))

@@ -44,4 +44,4 @@ class Extraction:
 
     def __str__(self) -> str:
         crops = f", {self.crops} crops" if self.crops > 1 else ""
-        return f"{' + '.join(self.extractors)} at {self.rate:g} rows a second{crops}"
+        return f"{' + '.join(self.extractors)} at {self.rate:g} row{'s' * (self.rate != 1)} a second{crops}"

@@ -155,7 +155,7 @@ def _start(config: DictConfig) -> dict[str, Any]:
     """Refuse what needs no data to be refused, quieten what does not apply, and choose the hardware."""
     hardware = hardware_arguments(plain(config)["trainer"])
     require_arguments(pl.Trainer, hardware, "trainer")
-    for library in ("pytorch_lightning", "lightning_fabric"):
+    for library in ("pytorch_lightning", "lightning_fabric", "timm", "httpx", "httpx2"):
         logging.getLogger(library).setLevel(logging.WARNING)
     if not _is_first_process():
         logging.getLogger("tallib").setLevel(logging.ERROR)
