@@ -3,7 +3,15 @@ import pytest
 import torch
 from scipy.sparse import random_array
 
-from tallib.layers import SparseMatrix, Standardize, balanced_loss, likely_boundaries, linear, perturb
+from tallib.layers import (
+    SparseMatrix,
+    Standardize,
+    avoid_slow_kernels,
+    balanced_loss,
+    likely_boundaries,
+    linear,
+    perturb,
+)
 
 
 def test_sparse_product_equals_the_dense_one_in_values_and_gradients():
@@ -48,3 +56,11 @@ def test_perturbation_grows_with_its_strength_and_follows_the_features_scale():
 def test_likely_boundaries_are_ends_strict_peaks_and_high_values():
     curve = torch.tensor([0, 0.2, 0.1, 0.3, 0.3, 0.1, 0.6, 1.0, 0.5, 0])
     assert np.flatnonzero(likely_boundaries(curve)).tolist() == [0, 1, 6, 7, 9]
+
+
+def test_steering_a_network_changes_no_value():
+    network = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 1, stride=2, padding=1), torch.nn.Linear(4, 6))
+    images = torch.randn(2, 3, 5, 5)
+    expected = network(images)
+    avoid_slow_kernels(network)
+    torch.testing.assert_close(network(images), expected)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from tallib.errors import InputError
 from tallib.extractors.base import Options
-from tallib.layers import Linear
+from tallib.layers import avoid_slow_kernels
 from tallib.structures import Array
 
 _CALLS_PER_GPU, _CALLS_ON_CPU = 2, 64
@@ -27,9 +27,8 @@ class FrozenNetwork:
     def __init__(
         self, module: nn.Module, forward: Callable[[nn.Module, Tensor], Tensor], devices: Sequence[str]
     ) -> None:
-        for layer in module.modules():
-            if type(layer) is nn.Linear:
-                layer.__class__ = Linear
+        if devices[0] == "cpu":
+            avoid_slow_kernels(module)
         module.eval().requires_grad_(False)
         copies = [*(copy.deepcopy(module) for _ in devices[1:]), module]
         self._forward = forward

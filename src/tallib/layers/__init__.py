@@ -3,7 +3,7 @@
 from tallib.layers.balanced_loss import IoUSampler, balanced_loss, masked_mean
 from tallib.layers.boundaries import likely_boundaries
 from tallib.layers.cuda_graph import GraphedLoss
-from tallib.layers.fast import Conv1d, Conv2d, Linear, broadcast, linear
+from tallib.layers.fast import Conv1d, Conv2d, Linear, avoid_slow_kernels, broadcast, linear
 from tallib.layers.perturb import perturb
 from tallib.layers.precision import full_precision
 from tallib.layers.sparse import SparseMatrix
@@ -17,6 +17,7 @@ __all__ = [
     "Linear",
     "SparseMatrix",
     "Standardize",
+    "avoid_slow_kernels",
     "balanced_loss",
     "broadcast",
     "full_precision",

@@ -60,3 +60,12 @@ class Conv2d(nn.Conv2d):
         maps = self._conv_forward(input, self.weight, None)
         bias = broadcast(self.bias.to(maps.dtype), maps.permute(0, 2, 3, 1).shape)
         return maps.add_(bias.permute(0, 3, 1, 2))
+
+
+def avoid_slow_kernels(network: nn.Module) -> None:
+    """Steer someone else's linear layers and 1×1 convolutions as `linear` does. For a CPU only."""
+    for layer in network.modules():
+        if type(layer) is nn.Linear:
+            layer.__class__ = Linear
+        elif type(layer) is nn.Conv2d and layer.kernel_size == (1, 1):
+            layer.dilation = (2, 2)
