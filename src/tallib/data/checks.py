@@ -10,7 +10,7 @@ import numpy as np
 
 from tallib.data.loading import load_features
 from tallib.errors import Faults, InputError, some
-from tallib.structures import Video
+from tallib.structures import Video, class_names
 
 log = logging.getLogger(__name__)
 
@@ -57,16 +57,12 @@ def check_split(train: Sequence[Video], test: Sequence[Video]) -> None:
         raise InputError(
             f"Training needs a video of the subset train with a segment, besides the {len(test)} to score."
         )
-    known, scored = ({label for video in part for label in _labels(video)} for part in (train, test))
-    if known and (unseen := sorted(scored - known)):
+    known = set(class_names(train))
+    if known and (unseen := [name for name in class_names(test) if name not in known]):
         log.warning(f"No training segment has the class {some(unseen)}, so its AP will be 0.")
     tested = {video.group for video in test}
     if shared := sorted({video.group for video in train if video.group and video.group in tested}):
         log.warning(f"Scores may be too high: your subsets put the group {some(shared)} on both sides.")
-
-
-def _labels(video: Video) -> list[str]:
-    return [] if video.segments.labels is None else video.segments.labels.tolist()
 
 
 def _timing_faults(video: Video) -> list[tuple[str, bool]]:

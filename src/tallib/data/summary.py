@@ -7,7 +7,7 @@ import numpy as np
 
 from tallib.data.loading import features_of
 from tallib.errors import InputError
-from tallib.structures import Array, Video
+from tallib.structures import Array, Video, class_names
 
 _SAME_RATE = 0.02
 _SAMPLED_VIDEOS, _SAMPLED_ROWS = 200, 10_000
@@ -71,7 +71,6 @@ class DataSummary:
     def of(cls, videos: Sequence[Video], feature_dim: int) -> "DataSummary":
         lengths = [video.usable_segments().lengths for video in videos]
         pairs = list(zip(lengths, videos, strict=True))
-        labels = (video.segments.labels for video in videos)
         sampled = [
             video for video in videos[:: -(-len(videos) // _SAMPLED_VIDEOS)] if video.features is not None
         ]
@@ -80,7 +79,7 @@ class DataSummary:
         ]
         return cls(
             feature_dim=feature_dim,
-            class_names=sorted({str(name) for names in labels if names is not None for name in names}),
+            class_names=class_names(videos),
             timing=FeatureTiming.of(videos),
             segment_lengths=np.concatenate(lengths),
             segment_shares=np.concatenate([own / video.grid.span for own, video in pairs]),

@@ -12,7 +12,7 @@ from tallib.formats.files import read_json
 from tallib.formats.json_annotations import expecting
 from tallib.formats.names import VideoIndex, label_key
 from tallib.formats.thumos14_text import CLASSES
-from tallib.structures import Video
+from tallib.structures import Video, class_names
 
 _FORMS = '{"results": {video: [{"label", "score"}]}} or {"class": [names], "results": {video: [scores]}}'
 _UCF101_CLASSES, _THUMOS14_VALIDATION_VIDEOS = 101, 1010
@@ -48,14 +48,10 @@ def require_shared_classes(
     path: str | Path, scores: Mapping[str, Mapping[str, float]], videos: Iterable[Video]
 ) -> None:
     """Refuse scores of other classes than the videos' labels, whose mAP could only be 0."""
-    known = {
-        label for video in videos if video.segments.labels is not None for label in video.segments.labels
-    }
+    known = class_names(videos)
     given = {name for classes in scores.values() for name in classes}
     if known and not set(map(label_key, known)) & set(map(label_key, given)):
-        raise InputError(
-            f"{path} scores {some(sorted(given))}, but the annotations have {some(sorted(known))}."
-        )
+        raise InputError(f"{path} scores {some(sorted(given))}, but the annotations have {some(known)}.")
 
 
 def _json(path: Path) -> Iterator[tuple[str, tuple[Sequence[str], Any]]]:

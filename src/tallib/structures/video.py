@@ -1,6 +1,6 @@
 """What is known about one video, whichever dataset it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -74,3 +74,9 @@ class Video:
         grid = self.grid
         bounds = self.segments.bounds.clip(grid.start, grid.start + grid.span)
         return Segments(bounds, labels=self.segments.labels)[bounds[:, 0] < bounds[:, 1]]
+
+
+def class_names(videos: Iterable[Video]) -> list[str]:
+    """The labels of their segments, each once and in order."""
+    labels = (video.segments.labels for video in videos)
+    return sorted({str(name) for names in labels if names is not None for name in names})

@@ -32,16 +32,14 @@ class VideoFile:
         ]
         if not films:
             raise InputError(f"{path} has no video track.")
-        self.video = max(films, key=lambda each: av.stream.Disposition.default in each.disposition)
+        self.video = max(films, key=_is_default)
         if self.video.codec_context is None:
             raise InputError(f"{path} has a video codec that FFmpeg cannot decode.")
         if self.video.width * self.video.height > MAX_PIXELS:
             raise InputError(f"{path} has frames of more than the limit of {MAX_PIXELS:,} pixels.")
         self.video.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         sounds = [each for each in container.streams.audio if each.codec_context is not None]
-        self.audio = max(
-            sounds, key=lambda each: av.stream.Disposition.default in each.disposition, default=None
-        )
+        self.audio = max(sounds, key=_is_default, default=None)
         self.frame_seconds = float(1 / (self.video.guessed_rate or self.video.average_rate or _FALLBACK_FPS))
         self.clock_may_jump = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
         self.has_display_times = container.format.name not in ("avi", "asf")
@@ -66,6 +64,10 @@ class VideoFile:
     def stamp(self, item: Any) -> int | None:
         """When a video packet or frame is shown, in its stream's time base."""
         return item.pts if self.has_display_times else item.dts
+
+
+def _is_default(stream: av.stream.Stream) -> bool:
+    return av.stream.Disposition.default in stream.disposition
 
 
 @contextmanager

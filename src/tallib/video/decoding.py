@@ -27,7 +27,7 @@ def timed_frames(
     """
     streams = [file.video, *([file.audio] if sound and file.audio else [])]
     decoder, tick = file.video.codec_context, float(file.video.time_base or 0)
-    can_skip = is_seen and decoder.name in _SKIPPING_CODECS and file.has_display_times
+    can_skip = decoder.name in _SKIPPING_CODECS and file.has_display_times
     recent: deque[float] = deque(maxlen=_MOST_REORDERED)
     latest: float | None = None
     first_packet, delay = None, 0
@@ -64,6 +64,8 @@ def timed_frames(
                 delay = 0 if file.has_display_times or first_packet is None else stamp - first_packet
                 latest = (stamp - delay) * tick
             yield latest, frame
+    if latest is None:
+        raise InputError(f"{file.path} has no frame that can be decoded.")
     if damaged > max(1, _MOST_DAMAGED * total):
         raise InputError(f"{file.path} is damaged: {damaged:,} of its {total:,} packets cannot be decoded.")
     if damaged:

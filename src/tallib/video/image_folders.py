@@ -44,9 +44,8 @@ def read_image(path: Path, width: int, height: int, gray: bool) -> Array:
         with Image.open(path, formats=("JPEG", "PNG", "BMP", "WEBP", "TIFF")) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            image.draft(
-                None, (2 * max(width, height),) * 2
-            )  # a JPEG decodes sooner at a fraction of its size
+            # A JPEG decodes sooner at a fraction of its size.
+            image.draft(None, (2 * max(width, height),) * 2)
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I;16"):  # `convert` would clip these, not scale them
                 upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))

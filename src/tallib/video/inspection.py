@@ -72,6 +72,4 @@ def _require_whole(file: VideoFile, video_end: float, end: float) -> None:
 def _first_frame_time(path: Path) -> float:
     """A recording may begin between two key frames, with packets that give no picture."""
     with open_video(path) as file:
-        for time, _ in timed_frames(file):
-            return time or 0.0
-    raise InputError(f"{path} has no frame that can be decoded.")
+        return next(timed_frames(file))[0] or 0.0

@@ -5,7 +5,6 @@ from collections.abc import Generator, Iterator, Sequence
 
 import av
 
-from tallib.errors import InputError
 from tallib.structures import Array
 from tallib.video.container import VideoFile, open_video
 from tallib.video.decoding import timed_frames
@@ -68,8 +67,7 @@ class _FileReader:
                 time, frame = waiting.popleft()
                 for block in track.take(None if time is None else time - self._origin, frame):
                     yield Sound(), block
-        if not shown:
-            raise InputError(f"{self.file.path} has no frame that can be decoded.")
+        assert shown  # or `timed_frames` would have refused the file
         yield from self._show(shown, since, self.duration, is_last=True)
         yield from ((Sound(), block) for block in track.drain())
 
