@@ -11,11 +11,11 @@ from tallib.errors import InputError
 
 if TYPE_CHECKING:
     from tallib.extractors.saving import extract
-    from tallib.inference import load, predict
+    from tallib.inference import load, predict, stream
 
-__version__ = "0.2.0"
-__all__ = ["InputError", "extract", "load", "predict"]
-_HOMES = {"extract": "extractors.saving", "load": "inference", "predict": "inference"}
+__version__ = "0.3.0"
+__all__ = ["InputError", "extract", "load", "predict", "stream"]
+_HOMES = {"extract": "extractors.saving", **dict.fromkeys(("load", "predict", "stream"), "inference")}
 
 
 def __getattr__(name: str) -> Any:

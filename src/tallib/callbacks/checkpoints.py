@@ -36,11 +36,11 @@ class Checkpoints(Checkpoint):
         self.best_score = state_dict["best_score"]
 
     def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
-        self.monitor = self.monitor or str(pl_module.monitor)
         self.folder = Path(trainer.strategy.broadcast(trainer.default_root_dir), "checkpoints")
         self.best, self.last = self.folder / "best.ckpt", self.folder / "last.ckpt"
 
     def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        self.monitor = self.monitor or str(pl_module.monitor)
         if not (trainer.ckpt_path and trainer.is_global_zero) or self.best.exists():
             return
         resumed = Path(trainer.ckpt_path)
@@ -60,8 +60,9 @@ class Checkpoints(Checkpoint):
         if trainer.fast_dev_run:  # type: ignore[attr-defined]
             return
         score = self._score(trainer)
+        # Of equals the later, because a few videos are all ranked right long before training is done.
         improved = self.best_score is None or (
-            score is not None and self._sign * (score - self.best_score) > 0
+            score is not None and self._sign * (score - self.best_score) >= 0
         )
         if improved:
             self.best_score = score

@@ -9,23 +9,27 @@ from tallib.formats.files import copy_file, write_json
 from tallib.formats.results import RESULT_FILES
 from tallib.metrics.display import print_scores
 from tallib.metrics.protocols import has_labels
-from tallib.models import LocalizationModule, TaskModule
+from tallib.models import AnomalyModule, LocalizationModule, TaskModule
 
 
 class ResultFiles(pl.Callback):
-    """Writes results.json, proposals.json and metrics.json, in place of any earlier ones."""
+    """Writes results.json, metrics.json and for segments proposals.json, in place of any earlier ones."""
 
     def on_test_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        if not (trainer.is_global_zero and isinstance(pl_module, LocalizationModule) and pl_module.scores):
+        if not (trainer.is_global_zero and isinstance(pl_module, TaskModule) and pl_module.scores):
             return
         metrics, results, proposals = (Path(trainer.default_root_dir, name) for name in RESULT_FILES)
         # The scores go first and come back last, so they never stand beside another test's results.
         metrics.unlink(missing_ok=True)
         protocol = str(pl_module.scores["protocol"])
-        write_results(proposals, pl_module.proposals, protocol=protocol)
-        if has_labels(pl_module.results):
+        if not isinstance(pl_module, LocalizationModule):
+            proposals.unlink(missing_ok=True)
+            write_results(results, pl_module.results, protocol=protocol)
+        elif has_labels(pl_module.results):
+            write_results(proposals, pl_module.proposals, protocol=protocol)
             write_results(results, pl_module.results, protocol=protocol, proposals=proposals)
         else:
+            write_results(proposals, pl_module.proposals, protocol=protocol)
             copy_file(proposals, results)
         write_json(metrics, pl_module.scores, indent=True)
 
@@ -36,3 +40,5 @@ class ScoreTable(pl.Callback):
     def on_test_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if trainer.is_global_zero and isinstance(pl_module, TaskModule) and pl_module.scores:
             print_scores(pl_module.scores)
+            if isinstance(pl_module, AnomalyModule):
+                print(pl_module.thresholds.describe())

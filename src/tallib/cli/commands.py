@@ -1,4 +1,4 @@
-"""The subcommands that take ordinary arguments."""
+"""`tallib extract` and `tallib score`."""
 
 import json
 from dataclasses import replace
@@ -7,46 +7,6 @@ from typing import Any
 
 from tallib.errors import Faults, InputError
 from tallib.garbage import collection_paused
-
-
-def predict(
-    checkpoint: Path,
-    inputs: list[Path],
-    output: Path | None,
-    duration: float | None,
-    fps: float | None,
-    device: str | None,
-    class_scores: Path | None,
-) -> None:
-    from tallib.formats import find_feature_files, find_videos, read_class_scores
-    from tallib.formats.media import is_feature_file, named_inputs, uniquely_named
-    from tallib.formats.results import check_result_path, write_results
-
-    if output:
-        check_result_path(output)
-    with collection_paused(for_good=True):
-        from tallib.inference import load, predict_all, videos_for
-
-    model = load(checkpoint).to(_devices(device)[0])
-    # In a folder with both, a model that extracts for itself takes the videos.
-    finders = (find_videos, find_feature_files) if model.extraction else (find_feature_files, find_videos)
-    sources = uniquely_named(named_inputs(inputs, *finders))
-    if output:
-        check_result_path(output, inputs=filter(None, [checkpoint, class_scores, *sources.values()]))
-    outside_scores = read_class_scores(class_scores, sources) if class_scores else {}
-    outside_features = not model.extraction and any(map(is_feature_file, sources.values()))
-    if outside_features and duration is None and model.timing.rate:
-        print(f"Taking {model.timing.rate:.4g} rows a second, as in training; --duration overrides that.")
-    # The faults are raised last, so that one bad file does not lose the results of the others.
-    with Faults() as faults:
-        videos, results = videos_for(model, sources, duration, fps, faults), {}
-        for name, result in predict_all(model, videos, outside_scores):
-            results[name] = result
-            if not output:
-                print(f"{name}: {result}")
-        if output and results:
-            write_results(output, results)
-            print(f"Wrote the results of {_videos(len(results))} to {output}")
 
 
 def extract(
@@ -80,13 +40,13 @@ def extract(
         "crops": crops,
     }
     extraction = replace(extraction, **{name: value for name, value in given.items() if value is not None})
-    devices = _devices(device) if device else None
+    devices = devices_of(device) if device else None
     with Faults() as faults:
         if written := extract_to_folder(named, output, extraction, fps, devices, faults):
-            print(f"Wrote the features of {_videos(written)} to {output}: {extraction}")
+            print(f"Wrote the features of {count_videos(written)} to {output}: {extraction}")
 
 
-def _devices(kind: str | None) -> list[str]:
+def devices_of(kind: str | None) -> list[str]:
     from tallib.extractors.networks import all_devices
 
     devices = ["cpu"] if kind == "cpu" else all_devices()
@@ -95,7 +55,7 @@ def _devices(kind: str | None) -> list[str]:
     return devices
 
 
-def _videos(count: int) -> str:
+def count_videos(count: int) -> str:
     return f"{count:,} video{'s' * (count != 1)}"
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tallib import __version__
-from tallib.cli import commands
+from tallib.cli import commands, predicting
 from tallib.errors import InputError
 
 _HYDRA_COMMANDS = {
@@ -58,14 +58,14 @@ def _parser() -> argparse.ArgumentParser:
     for name, summary in _HYDRA_COMMANDS.items():
         subcommands.add_parser(name, help=summary)
 
-    summary = "find the segments in new videos"
+    summary = "find the segments, or score the anomalies, in new videos"
     predict = subcommands.add_parser("predict", help=summary, description=summary)
-    predict.set_defaults(command=commands.predict)
+    predict.set_defaults(command=predicting.predict)
     predict.add_argument(
         "checkpoint", type=Path, help="a checkpoint, ours or the authors', or a run's directory"
     )
     predict.add_argument(
-        "inputs", type=Path, nargs="+", metavar="input", help="a video or a feature file, or a folder of them"
+        "inputs", nargs="+", metavar="input", help="a video or a feature file, or a folder of them"
     )
     predict.add_argument(
         "--output", type=Path, metavar="FILE", help="write all results to a .json or .csv file"
@@ -75,6 +75,22 @@ def _parser() -> argparse.ArgumentParser:
         type=float,
         metavar="SECONDS",
         help="for features from another tool; by default their rows come at the rate of the training ones",
+    )
+    anomalies = predict.add_argument_group("HL-Net")
+    anomalies.add_argument(
+        "--false-alarm-rate",
+        type=float,
+        metavar="SHARE",
+        help="of held-out normal snippets above the events' threshold; default: the run's, 0.01",
+    )
+    anomalies.add_argument(
+        "--online",
+        action="store_true",
+        help="print each snippet's score as it ends; an input may then be an address, a camera or -",
+    )
+    anomalies.add_argument("--format", metavar="NAME", help="FFmpeg's input format, such as v4l2")
+    anomalies.add_argument(
+        "--option", action="append", default=[], metavar="KEY=VALUE", help="for that format or protocol"
     )
 
     summary = "turn videos into features, one .npy file each"
@@ -100,14 +116,18 @@ def _parser() -> argparse.ArgumentParser:
     score = subcommands.add_parser("score", help=summary, description=summary)
     score.set_defaults(command=commands.score)
     score.add_argument(
-        "annotations", type=Path, help="segments.csv, a JSON file, or a folder of THUMOS14 text files"
+        "annotations",
+        type=Path,
+        help="segments.csv, videos.csv, a JSON file, or a public dataset's text files",
     )
     score.add_argument("results", type=Path, help="a .json, .csv or THUMOS14 .txt file")
     score.add_argument(
         "--subset", metavar="NAME", help="train, val or test; default: the one that the results cover"
     )
     score.add_argument(
-        "--protocol", metavar="NAME", help="activitynet or thumos14; default: the run's own, else activitynet"
+        "--protocol",
+        metavar="NAME",
+        help="activitynet or thumos14, for score curves ucf_crime or xd_violence; default: the run's own",
     )
     score.add_argument(
         "--json", action="store_true", dest="as_json", help="print fractions as one JSON object"

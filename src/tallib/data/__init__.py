@@ -1,6 +1,8 @@
 """From `Video` records to batches: split, check, extract, summarise, then cut into samples."""
 
-from tallib.data.datamodule import SegmentDataModule
+from tallib.data.bags import BagBatch, EvaluationBags
+from tallib.data.datamodule import TaskDataModule
+from tallib.data.datamodules import AnomalyDataModule, SegmentDataModule
 from tallib.data.demo import read_demo
 from tallib.data.preparation import PreparedData, prepare
 from tallib.data.sampling import Sampling
@@ -9,13 +11,17 @@ from tallib.data.summary import DataSummary, FeatureTiming
 from tallib.data.windows import EvaluationWindows, Window, WindowBatch
 
 __all__ = [
+    "AnomalyDataModule",
+    "BagBatch",
     "DataSummary",
+    "EvaluationBags",
     "EvaluationWindows",
     "FeatureTiming",
     "PreparedData",
     "Sampling",
     "SegmentDataModule",
     "Split",
+    "TaskDataModule",
     "Window",
     "WindowBatch",
     "prepare",

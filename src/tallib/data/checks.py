@@ -3,14 +3,14 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from tallib.data.loading import load_features
 from tallib.errors import Faults, InputError, some
-from tallib.structures import Video, class_names
+from tallib.structures import Video
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +20,17 @@ _RATE_SLACK_ROWS, _RATE_SLACK_SHARE = 4, 0.1
 
 
 def check_videos(
-    listed: Sequence[Video], planned: Sequence[Video], memory: float
+    listed: Sequence[Video],
+    planned: Sequence[Video],
+    must_be_timed: Collection[str],
+    memory: float,
+    crops: bool,
 ) -> tuple[dict[str, Video], int]:
     """By id, the `planned` videos with their features read if they exist yet, and the feature width."""
     flaws: list[str] = []
     with Faults() as faults:
         sound = {video.id: video for video in planned if video.extraction and video.features is None}
-        loaded = load_features([video for video in planned if video.id not in sound], memory, faults)
+        loaded = load_features([video for video in planned if video.id not in sound], memory, faults, crops)
         widths = Counter(width for _, width in loaded)
         usual = max(widths, key=widths.__getitem__, default=0)
         files = {video.id: video.features for video in planned if isinstance(video.features, Path)}
@@ -37,7 +41,7 @@ def check_videos(
                 faults.add(width_fault(str(files.get(video.id, video)), video.num_rows, width, usual))
         for video in listed:
             found, end = [], video.duration or math.inf
-            if timed := sound.get(video.id):
+            if (timed := sound.get(video.id)) and (timed.is_timed or video.id in must_be_timed):
                 with faults.collect():
                     found, end = _timing_faults(timed), timed.end
             for message, fatal in [*found, *_segment_faults(video, end)]:
@@ -52,14 +56,7 @@ def width_fault(origin: str, rows: int, width: int, expected: int) -> str:
     return f"{origin} has {rows} rows of {width} channels, where {expected} channels are expected. {fix}"
 
 
-def check_split(train: Sequence[Video], test: Sequence[Video]) -> None:
-    if not any(len(video.usable_segments()) for video in train):
-        raise InputError(
-            f"Training needs a video of the subset train with a segment, besides the {len(test)} to score."
-        )
-    known = set(class_names(train))
-    if known and (unseen := [name for name in class_names(test) if name not in known]):
-        log.warning(f"No training segment has the class {some(unseen)}, so its AP will be 0.")
+def check_groups(train: Sequence[Video], test: Sequence[Video]) -> None:
     tested = {video.group for video in test}
     if shared := sorted({video.group for video in train if video.group and video.group in tested}):
         log.warning(f"Scores may be too high: your subsets put the group {some(shared)} on both sides.")

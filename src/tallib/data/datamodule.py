@@ -1,27 +1,25 @@
-"""The datamodule of every model that finds segments in features."""
+"""What the datamodules of all tasks share: batches that are the same for any number of processes."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.utilities import suggested_max_num_workers
 from torch.utils.data import DataLoader, Sampler
 
+from tallib.data.batches import Batches
 from tallib.data.preparation import PreparedData
 from tallib.data.samplers import FixedBatches, ShuffledBatches
-from tallib.data.sampling import Sampling
-from tallib.data.windows import EvaluationWindows, TrainingWindows, WindowBatch, Windows
-from tallib.errors import InputError, require_choice, require_integer
-from tallib.metrics import PROTOCOLS
+from tallib.errors import InputError, require_integer
 from tallib.structures import Video
 
 _MOST_WORKERS = 4
 
 
-class SegmentDataModule(pl.LightningDataModule):
-    """Cuts `data` the way that a model's `sampling` asks.
+class TaskDataModule(pl.LightningDataModule):
+    """A subclass sets `train_samples`, and says how videos are cut for evaluation.
 
     `batch_size` is the total over all processes. `num_workers=None` uses workers only where a GPU would
     wait for the disk. `seed=None` takes the seed that torch was given.
@@ -30,28 +28,33 @@ class SegmentDataModule(pl.LightningDataModule):
     def __init__(
         self,
         data: PreparedData,
-        sampling: Sampling,
+        batch_size: int,
+        protocol: str,
         *,
-        batch_size: int = 8,
-        augment: bool = True,
         num_workers: int | None = None,
-        protocol: str = "activitynet",
         seed: int | None = None,
     ) -> None:
         super().__init__()
         require_integer("data.batch_size", batch_size, most=4096)
-        require_choice("data.protocol", protocol, PROTOCOLS)
         if num_workers is not None:
             require_integer("data.num_workers", num_workers, 0)
-        self.data, self.sampling, self.protocol = data, sampling, protocol
+        self.data, self.protocol = data, protocol
         self.batch_size, self.num_workers = batch_size, num_workers
         self.seed = torch.initial_seed() if seed is None else seed
+        self.train_samples: Batches[Any] | None = None
         self._resumed_epoch = 0
-        self.train_windows = (
-            TrainingWindows(data.train, sampling, augment, data.summary.class_names) if data.train else None
-        )
-        for video in (*data.val, *data.test):
-            sampling.steps(video)  # a video that is too long is refused now, not after training
+
+    def evaluation_batches(self, videos: Sequence[Video], size: int) -> tuple[Batches[Any], list[range]]:
+        """A dataset of these videos, and the keys of each batch."""
+        raise NotImplementedError
+
+    def describe_samples(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def num_samples(self) -> int:
+        """In an epoch."""
+        return len(self.train_samples or ())
 
     def check_batch_size(self, processes: int) -> None:
         if self.batch_size % processes:
@@ -74,46 +77,46 @@ class SegmentDataModule(pl.LightningDataModule):
         if self.trainer and stage == "fit" and not self.data.val:
             self.trainer.limit_val_batches = 0
 
-    def train_dataloader(self) -> DataLoader[WindowBatch]:
-        assert self.train_windows is not None, "The data was prepared for testing only."
+    def train_dataloader(self) -> DataLoader[Any]:
+        assert self.train_samples is not None, "The data was prepared for testing only."
         rank, processes = self._place()
         self.check_batch_size(processes)
         # Processes that nobody seeded must still share out one order.
         seed = self.trainer.strategy.broadcast(self.seed) if self.trainer else self.seed
-        batches = ShuffledBatches(len(self.train_windows), self.batch_size, seed, rank, processes)
+        batches = ShuffledBatches(len(self.train_samples), self.batch_size, seed, rank, processes)
         # On resuming, loading starts before Lightning tells the sampler the epoch.
         batches.set_epoch(self._resumed_epoch)
-        return self._loader(self.train_windows, batches)
+        return self._loader(self.train_samples, batches)
 
-    def val_dataloader(self) -> DataLoader[WindowBatch]:
+    def val_dataloader(self) -> DataLoader[Any]:
         return self._evaluation_loader(self.data.val)
 
-    def test_dataloader(self) -> DataLoader[WindowBatch]:
+    def test_dataloader(self) -> DataLoader[Any]:
         return self._evaluation_loader(self.data.test)
 
-    def predict_dataloader(self) -> DataLoader[WindowBatch]:
+    def predict_dataloader(self) -> DataLoader[Any]:
         return self.test_dataloader()
 
-    def _evaluation_loader(self, videos: Sequence[Video]) -> DataLoader[WindowBatch]:
+    def _evaluation_loader(self, videos: Sequence[Video]) -> DataLoader[Any]:
         # Processes get whole videos. One that would get none repeats a video, which then counts once.
         rank, processes = self._place()
         own = sorted(videos, key=lambda video: -video.num_rows)[rank::processes] or videos[:1]
-        windows = EvaluationWindows(own, self.sampling)
-        return self._loader(windows, FixedBatches(windows.batches(-(-self.batch_size // processes))))
+        samples, batches = self.evaluation_batches(own, -(-self.batch_size // processes))
+        return self._loader(samples, FixedBatches(batches))
 
     def _place(self) -> tuple[int, int]:
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
 
-    def _loader(self, windows: Windows, batches: Sampler[Any]) -> DataLoader[WindowBatch]:
+    def _loader(self, samples: Batches[Any], batches: Sampler[Any]) -> DataLoader[Any]:
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         workers = self.num_workers
         if workers is None:
-            on_disk = any(isinstance(video.features, Path) for video in windows.videos)
+            on_disk = not all(isinstance(video.features, np.ndarray) for video in samples.videos)
             spare = suggested_max_num_workers(self.trainer.num_devices if self.trainer else 1)
             workers = min(_MOST_WORKERS, spare) if on_gpu and on_disk else 0
-        windows.pinned = on_gpu and not workers
+        samples.pinned = on_gpu and not workers
         return DataLoader(
-            windows,
+            samples,
             batch_size=None,
             sampler=batches,
             num_workers=workers,

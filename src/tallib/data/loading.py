@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeGuard
 
+import numpy as np
 import psutil
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
 from tallib.errors import Faults, InputError
 from tallib.formats import FEATURE_SUFFIXES, as_features, read_features
-from tallib.formats.features import fill_cache, needs_parsing
-from tallib.structures import Array, Video
+from tallib.formats.features import fill_cache, needs_parsing, with_crop_axis
+from tallib.formats.streams import read_stream_rows, read_streams
+from tallib.structures import Array, Stream, Streams, Video
 
 _MEMORY_SHARE = 0.25
 _FILES_WORTH_PROCESSES = 200
@@ -30,10 +33,13 @@ def memory_budget(processes: int = 1) -> float:
     return _MEMORY_SHARE * total / processes
 
 
-def load_features(videos: Sequence[Video], budget: float, faults: Faults) -> list[tuple[Video, int]]:
+def load_features(
+    videos: Sequence[Video], budget: float, faults: Faults, crops: bool
+) -> list[tuple[Video, int]]:
     """Each readable video with its row count set, and its feature width.
 
     Videos hold their features until `budget` bytes are used; the rest keep pointing to their files.
+    Without `crops`, those of a video are averaged.
     """
     texts = [v.features for v in videos if isinstance(v.features, Path) and needs_parsing(v.features)]
     if len(texts) >= _FILES_WORTH_PROCESSES:
@@ -44,20 +50,54 @@ def load_features(videos: Sequence[Video], budget: float, faults: Faults) -> lis
     loaded = []
     for video in tqdm(videos, "Reading features", leave=False, delay=2, disable=None):
         with faults.collect():
-            features = _checked_features(video)
+            features = _checked_features(video, crops)
             budget -= features.nbytes
             kept = features if budget >= 0 else video.features
-            loaded.append((replace(video, features=kept, num_rows=len(features)), features.shape[1]))
+            loaded.append((with_sizes(replace(video, features=kept), features), features.shape[-1]))
     return loaded
 
 
+def with_sizes(video: Video, features: Array) -> Video:
+    return replace(video, num_rows=len(features), num_crops=with_crop_axis(features).shape[1])
+
+
 def features_of(video: Video) -> Array:
-    """The features of a video that `load_features` has passed."""
-    assert video.features is not None
-    return read_features(video.features, lazy=True) if isinstance(video.features, Path) else video.features
+    """[time, channels] of a video that `load_features` has passed."""
+    features = video.features
+    assert features is not None
+    if isinstance(features, Path):
+        return read_features(features, lazy=True)
+    features = read_streams(features, lazy=True) if isinstance(features, tuple) else features
+    if features.ndim == 2:
+        return features
+    return features[:, 0] if features.shape[1] == 1 else features.mean(axis=1, dtype=np.float32)
 
 
-def _checked_features(video: Video) -> Array:
+def crop_rows(video: Video, crop: int, rows: Array | slice) -> Array:
+    """[rows, channels] of one of its crops. From .npy files no more than that is read."""
+    features = video.features
+    assert features is not None
+    if isinstance(features, tuple):
+        return read_stream_rows(features, crop, rows)
+    features = read_features(features, lazy=True, crops=True) if isinstance(features, Path) else features
+    return with_crop_axis(features)[rows, crop]
+
+
+def read_any(source: Any, origin: str, crops: bool) -> Array:
+    """Checked features from a file, from streams or from an array, as by `as_features`."""
+    if isinstance(source, Path):
+        return read_features(source, crops=crops)
+    if not is_streams(source):
+        return as_features(source, origin, crops=crops)
+    joined = read_streams(source)
+    return joined if crops else joined.mean(axis=1, dtype=np.float32)
+
+
+def is_streams(source: object) -> TypeGuard[Streams]:
+    return isinstance(source, tuple) and bool(source) and isinstance(source[0], Stream)
+
+
+def _checked_features(video: Video, crops: bool) -> Array:
     if video.features is None:
         others = (
             ", as the other videos have. data.extractor=default extracts them all"
@@ -65,6 +105,4 @@ def _checked_features(video: Video) -> Array:
             else " or video of that name"
         )
         raise InputError(f"{video} has no feature file ({', '.join(FEATURE_SUFFIXES)}){others}.")
-    if isinstance(video.features, Path):
-        return read_features(video.features)
-    return as_features(video.features, str(video))
+    return read_any(video.features, str(video), crops)

@@ -7,14 +7,21 @@ from pathlib import Path
 
 import numpy as np
 
-from tallib.data.checks import check_split, check_videos
-from tallib.data.loading import load_features, memory_budget
+from tallib.data.anomaly_task import AnomalyTask
+from tallib.data.checks import check_groups, check_videos
+from tallib.data.loading import is_streams, load_features, memory_budget
+from tallib.data.segment_task import SegmentTask
 from tallib.data.sources import FeatureRequest, extract_missing, plan_features
 from tallib.data.splits import Split
 from tallib.data.summary import DataSummary
-from tallib.errors import Faults, all_faults_at_once, has_gathered_faults
+from tallib.data.tasks import Task
+from tallib.errors import Faults, all_faults_at_once, has_gathered_faults, require_choice
 from tallib.formats.class_scores import read_class_scores, require_shared_classes
-from tallib.structures import Extraction, Video
+from tallib.formats.streams import described
+from tallib.structures import Extraction, Streams, Video
+
+SEGMENTS, ANOMALIES = SegmentTask(), AnomalyTask()
+_TASKS = {task.name: task for task in (SEGMENTS, ANOMALIES)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +35,15 @@ class PreparedData:
     split: Split
     extraction: Extraction | None = None
     """How the features are made from the videos, unless another tool made them."""
+    task: Task = SEGMENTS
+    streams: Streams = ()
+    """The kinds of features that were joined, if a video's came in several files."""
+
+    @property
+    def parts(self) -> dict[str, list[Video]]:
+        """The subsets that have videos."""
+        parts = {"train": self.train, "val": self.val, "test": self.test}
+        return {name: videos for name, videos in parts.items() if videos}
 
     @property
     def videos(self) -> list[Video]:
@@ -45,7 +61,8 @@ class PreparedData:
         held = sum(video.features.nbytes for video in self.videos if isinstance(video.features, np.ndarray))
         budget = (memory_budget() if memory is None else memory) - held
         with Faults() as faults:
-            loaded = load_features(extract_missing(missing, self.extraction, devices), budget, faults)
+            made = extract_missing(missing, self.extraction, devices)
+            loaded = load_features(made, budget, faults, self.task.keeps_crops)
         done = {old: new for old, (new, _) in zip(missing, loaded, strict=True)}
         train, val, test = (
             [done.get(video, video) for video in part] for part in (self.train, self.val, self.test)
@@ -59,13 +76,13 @@ class PreparedData:
         return replace(self, test=[replace(video, class_scores=scores[video.id]) for video in self.test])
 
     def __repr__(self) -> str:
-        parts = {"training": self.train, "validation": self.val, "test": self.test}
+        names = {"train": "training", "val": "validation", "test": "test"}
         counts = ", ".join(
-            f"{len(videos):,} {name} videos ({sum(len(video.segments) for video in videos):,} segments)"
-            for name, videos in parts.items()
-            if videos
+            f"{len(videos):,} {names[name]} videos ({self.task.count(videos)})"
+            for name, videos in self.parts.items()
         )
-        features = [f"{self.feature_dim} channels" if self.feature_dim else "", str(self.extraction or "")]
+        source = str(self.extraction or " + ".join(stream.name for stream in self.streams))
+        features = [f"{self.feature_dim} channels" if self.feature_dim else "", source]
         return f"{counts}; {' of '.join(filter(None, features))}"
 
 
@@ -73,6 +90,7 @@ def prepare(
     videos: Sequence[Video],
     split: Split | None = None,
     *,
+    task: str = "segments",
     extractor: str | Sequence[str] | None = None,
     crops: int | None = None,
     test_only: bool = False,
@@ -81,28 +99,41 @@ def prepare(
 ) -> PreparedData:
     """Split and check the videos, and extract the features that they lack.
 
+    `task` is "segments", or for HL-Net "anomalies".
     Up to `memory` bytes of features stay in memory (a quarter of it). `devices` are the extractors':
     by default every GPU, or the CPU.
     """
-    checked = check_data(videos, split or Split(), FeatureRequest(extractor, crops), test_only, memory)
+    require_choice("task", task, _TASKS)
+    request = FeatureRequest(extractor, crops)
+    checked = check_data(videos, _TASKS[task], split or Split(), request, test_only, memory)
     return checked.extracted(memory, devices)
 
 
 def check_data(
-    videos: Sequence[Video], split: Split, request: FeatureRequest, test_only: bool, memory: float | None
+    videos: Sequence[Video],
+    task: Task,
+    split: Split,
+    request: FeatureRequest,
+    test_only: bool,
+    memory: float | None,
 ) -> PreparedData:
     """All that `prepare` does short of extracting, so that no fault waits for hours of that."""
     with all_faults_at_once():
-        train, val, test = split(videos)
+        task.check_labels(videos)
+        train, val, test = task.split(videos, split)
         if test_only:
             train, val = [], []
+        listed, timed = [*train, *val, *test], {video.id for video in task.timed((train, val, test))}
         with Faults() as faults:
-            planned, extraction = plan_features([*train, *val, *test], train, request, faults)
+            planned, extraction = plan_features(listed, train, task, request, faults)
         budget = memory_budget() if memory is None else memory
-        checked, feature_dim = check_videos([*train, *val, *test], planned, budget)
+        checked, feature_dim = check_videos(listed, planned, timed, budget, task.keeps_crops)
         train, val, test = (
             [checked[each.id] for each in part if each.id in checked] for part in (train, val, test)
         )
-        if not test_only and not has_gathered_faults():
-            check_split(train, test)
-    return PreparedData(train, val, test, feature_dim, split, extraction)
+        streams: Streams = ()
+        if not has_gathered_faults():
+            task.check_parts((train, val, test), training=not test_only)
+            check_groups(train, test)
+            streams = next((described(each.features) for each in planned if is_streams(each.features)), ())
+    return PreparedData(train, val, test, feature_dim, split, extraction, task, streams)

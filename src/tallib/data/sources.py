@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from tallib.data.tasks import Task
 from tallib.errors import Faults, InputError, some
 from tallib.extractors import DEFAULT_EXTRACTORS, extractor_names
 from tallib.formats.extracted import Extracted, read_extracted
 from tallib.structures import Extraction, Video
-from tallib.structures.extraction import DEFAULT_RATE
 
 log = logging.getLogger(__name__)
 
-_RATES, _FEWEST_ROWS = (DEFAULT_RATE, 8.0, 16.0, 32.0), 4
-"""The first rate is taken that gives the median training segment this many rows."""
+_MOST_RATE, _FEWEST_ROWS = 32.0, 4
+"""The rate doubles until the median training segment has this many rows."""
 OUTSIDE_FEATURES = (
     "The checkpoint was trained on features that tallib did not extract, so it cannot take videos. "
     "Give it features from the same source as its training ones, or train on the videos."
@@ -36,7 +36,7 @@ class FeatureRequest:
     trained_outside: bool = False
     """Those weights know other people's features only."""
 
-    def choose(self, videos: Sequence[Video], train: Sequence[Video]) -> Extraction | None:
+    def choose(self, videos: Sequence[Video], train: Sequence[Video], task: Task) -> Extraction | None:
         """The extraction that all the features must have, or None if they are not ours."""
         stored = Counter(video.extraction for video in videos if video.features is not None)
         base = self.trained or max(stored, key=stored.__getitem__, default=None)
@@ -45,7 +45,9 @@ class FeatureRequest:
                 return None
             if self.trained_outside:
                 raise InputError(OUTSIDE_FEATURES)
-        base = base or Extraction(DEFAULT_EXTRACTORS, _rate_for(train))
+        if not base:
+            listens = self.extractor is None and task.listens and _have_sound(train)
+            base = Extraction(DEFAULT_EXTRACTORS + ("logmel",) * listens, _rate_for(train, task.least_rate))
         chosen = Extraction(
             base.extractors if self.extractor is None else extractor_names(self.extractor),
             next((video.feature_rate for video in videos if video.feature_rate and video.media), base.rate),
@@ -56,10 +58,21 @@ class FeatureRequest:
         return chosen
 
 
-def _rate_for(train: Sequence[Video]) -> float:
+def _rate_for(train: Sequence[Video], rate: float) -> float:
     lengths = np.concatenate([[], *(video.segments.lengths for video in train)])
     median = np.median(lengths[lengths > 0]) if (lengths > 0).any() else np.inf
-    return next((rate for rate in _RATES if rate * median >= _FEWEST_ROWS), _RATES[-1])
+    while rate * median < _FEWEST_ROWS and rate < _MOST_RATE:
+        rate *= 2
+    return rate
+
+
+def _have_sound(videos: Sequence[Video]) -> bool:
+    """Whether most do. A track in only a few would tell those apart, whatever they show."""
+    from tallib.extractors.sources import inspect_videos
+
+    # Its faults come again when the videos are planned.
+    sources = inspect_videos([video for video in videos if video.media], Faults()).values()
+    return 2 * sum(source.media.has_sound for source in sources) > len(sources)
 
 
 def as_extracted(video: Video, record: Extracted) -> Video:
@@ -77,7 +90,7 @@ def as_extracted(video: Video, record: Extracted) -> Video:
 
 
 def plan_features(
-    videos: Sequence[Video], train: Sequence[Video], request: FeatureRequest, faults: Faults
+    videos: Sequence[Video], train: Sequence[Video], task: Task, request: FeatureRequest, faults: Faults
 ) -> tuple[list[Video], Extraction | None]:
     """The videos that can have features. Those yet to be extracted have an `extraction`, no `features`."""
     records = {}
@@ -87,7 +100,7 @@ def plan_features(
     marked = [
         replace(video, extraction=record.extraction) if record else video for video, record in records.items()
     ]
-    extraction = request.choose(marked, train)
+    extraction = request.choose(marked, train, task)
 
     planned, to_inspect, unfit = [], [], []
     for video, record in zip(marked, records.values(), strict=True):
@@ -99,7 +112,7 @@ def plan_features(
             planned.append(video)  # the checks name it
         elif record or (extraction and not request.trained):
             unfit.append(video.features if isinstance(video.features, Path) else video.id)
-        elif video.media and not (video.duration or video.feature_duration or video.feature_rate):
+        elif video.media and not video.is_timed:
             to_inspect.append(video)  # for its duration alone
         else:
             planned.append(video)

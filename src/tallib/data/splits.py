@@ -2,13 +2,19 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
+from typing import TypeAlias
 
 from tallib.errors import InputError, require_integer, require_number
 from tallib.structures import Video
 
 log = logging.getLogger(__name__)
+
+Parts: TypeAlias = tuple[list[Video], list[Video], list[Video]]
+"""Training, validation and test videos."""
+_Test: TypeAlias = Callable[[Video], bool]
 
 FEWEST_VALIDATION_VIDEOS = 5
 """Choosing an epoch by fewer is noise, and they are worth more in training."""
@@ -27,44 +33,92 @@ class Split:
         require_number("data.test_fraction", self.test_fraction, 0, 0.9)
         require_number("data.val_fraction", self.val_fraction, 0, round(0.95 - self.test_fraction, 6))
 
-    def __call__(self, videos: Sequence[Video]) -> tuple[list[Video], list[Video], list[Video]]:
-        """Training, validation and test videos. The test videos never choose anything."""
-        train, val, test = (
-            sorted((video for video in videos if (video.subset or "train") == name), key=lambda v: v.id)
-            for name in ("train", "val", "test")
-        )
-        if not _labelled(val):
-            val = []
-        if not _labelled(test):
-            test, val = val, []
+    def __call__(self, videos: Sequence[Video]) -> Parts:
+        """For segments. The test videos never choose anything."""
+        train, val, test = _subsets(videos, _has_segments)
         if not test:
-            train, test = self._take_test(train)
+            if not (labelled := list(filter(_has_segments, train))):
+                raise InputError(
+                    "No video has a labelled segment, so there is nothing to learn from or score."
+                )
+            limit = self._test_limit(labelled)
+            train, test = _set_apart(train, lambda video: self._draw(video) <= limit)
         if not val:
-            held_out = [video for video in train if self._draw(video) > 1 - self.val_fraction]
-            rest = _without(train, held_out)
-            if len(_labelled(held_out)) >= FEWEST_VALIDATION_VIDEOS and _labelled(rest):
-                train, val = rest, held_out
+            train, val = self._hold_out(train, [_has_segments])
         return train, val, test
 
-    def _take_test(self, videos: list[Video]) -> tuple[list[Video], list[Video]]:
-        draws = sorted({self._draw(video) for video in _labelled(videos)})
-        if not draws:
-            raise InputError("No video has a labelled segment, so there is nothing to learn from or score.")
-        # However few the videos are, each side gets a labelled one if there are two.
-        limit = max(draws[0], self.test_fraction) if draws[-1] > self.test_fraction else draws[0]
-        test = [video for video in videos if self._draw(video) <= limit]
-        log.info(f"The annotations name no test videos, so {len(test)} of {len(videos)} are set apart.")
-        return _without(videos, test), test
+    def with_normal_videos(self, videos: Sequence[Video]) -> Parts:
+        """The same for anomalies, where each side needs both anomalous and normal videos."""
+        train, val, test = _subsets(videos, _is_anomalous)
+        reported = set(test)
+        # Validation videos that are all said to be normal are there to set the threshold.
+        val = val or [each for each in videos if each.subset == "val" and each.label and each not in reported]
+        if not test:
+            if not any(map(_is_anomalous, train)):
+                raise InputError(
+                    "No video has a label or a segment, so there is nothing to learn from or score."
+                )
+            kinds: dict[tuple[bool, bool], list[Video]] = {}
+            for video in train:
+                kinds.setdefault((video.is_anomalous, len(video.anomalies) > 0), []).append(video)
+            draws = set()
+            for kind in kinds.values():
+                limit = self._test_limit(kind)
+                draws |= {draw for draw in map(self._draw, kind) if draw <= limit}
+            train, test = _set_apart(train, lambda video: self._draw(video) in draws)
+        if not val:
+            train, val = self._hold_out(train, [_is_anomalous, _is_normal])
+        # Too few to choose an epoch by are still the only way to set a threshold.
+        draws = {self._draw(video) for video in train if _is_normal(video)}
+        if all(map(_is_anomalous, val)) and self.val_fraction and len(draws) > 1:
+            limit = max(min(1 - self.val_fraction, sorted(draws)[-2]), min(draws))
+            train, normal = _parted(train, lambda video: _is_normal(video) and self._draw(video) > limit)
+            val = [*val, *normal]
+        return train, val, test
+
+    def _test_limit(self, videos: list[Video]) -> float:
+        """The highest draw of a test video. However few these are, each side gets one if there are two."""
+        draws = sorted(map(self._draw, videos))
+        return max(draws[0], self.test_fraction) if draws[-1] > self.test_fraction else draws[0]
+
+    def _hold_out(self, train: list[Video], kinds: list[_Test]) -> tuple[list[Video], list[Video]]:
+        rest, held_out = _parted(train, lambda video: self._draw(video) > 1 - self.val_fraction)
+        enough = all(sum(map(kind, held_out)) >= FEWEST_VALIDATION_VIDEOS for kind in kinds)
+        return (rest, held_out) if enough and all(any(map(kind, rest)) for kind in kinds) else (train, [])
 
     def _draw(self, video: Video) -> float:
         digest = hashlib.sha256(f"{self.split_seed}/{video.group or video.id}".encode()).digest()
         return int.from_bytes(digest[:8]) / 2**64
 
 
-def _labelled(videos: list[Video]) -> list[Video]:
-    return [video for video in videos if len(video.segments)]
+def _subsets(videos: Sequence[Video], is_labelled: _Test) -> Parts:
+    """As the annotations name them. Where no test video is labelled, the validation videos are reported."""
+    train, val, test = (
+        sorted((video for video in videos if (video.subset or "train") == name), key=lambda video: video.id)
+        for name in ("train", "val", "test")
+    )
+    if not any(map(is_labelled, val)):
+        val = []
+    return (train, val, test) if any(map(is_labelled, test)) else (train, [], val)
 
 
-def _without(videos: list[Video], taken: list[Video]) -> list[Video]:
-    excluded = set(taken)
-    return [video for video in videos if video not in excluded]
+def _set_apart(videos: list[Video], is_test: _Test) -> tuple[list[Video], list[Video]]:
+    train, test = _parted(videos, is_test)
+    log.info(f"The annotations name no test videos, so {len(test)} of {len(videos)} are set apart.")
+    return train, test
+
+
+def _parted(videos: list[Video], is_taken: _Test) -> tuple[list[Video], list[Video]]:
+    return list(filterfalse(is_taken, videos)), list(filter(is_taken, videos))
+
+
+def _has_segments(video: Video) -> bool:
+    return len(video.segments) > 0
+
+
+def _is_anomalous(video: Video) -> bool:
+    return video.is_anomalous
+
+
+def _is_normal(video: Video) -> bool:
+    return not video.is_anomalous

@@ -25,6 +25,8 @@ class FeatureTiming:
 
     @classmethod
     def of(cls, videos: Sequence[Video]) -> "FeatureTiming":
+        if not videos:
+            return cls()
         rows = np.array([video.num_rows for video in videos])
         rates = np.array([1 / video.grid.step for video in videos])
         rate = float(np.median(rates))
@@ -69,21 +71,22 @@ class DataSummary:
 
     @classmethod
     def of(cls, videos: Sequence[Video], feature_dim: int) -> "DataSummary":
-        lengths = [video.usable_segments().lengths for video in videos]
-        pairs = list(zip(lengths, videos, strict=True))
+        timed = [video for video in videos if video.is_timed]
+        pairs = [(video.usable_segments().lengths, video) for video in timed]
         sampled = [
             video for video in videos[:: -(-len(videos) // _SAMPLED_VIDEOS)] if video.features is not None
         ]
         rows = [
-            features_of(video)[:: -(-video.num_rows * len(sampled) // _SAMPLED_ROWS)] for video in sampled
+            features_of(video)[:: -(-video.num_rows * len(sampled) // _SAMPLED_ROWS)].copy()
+            for video in sampled
         ]
         return cls(
             feature_dim=feature_dim,
             class_names=class_names(videos),
-            timing=FeatureTiming.of(videos),
-            segment_lengths=np.concatenate(lengths),
-            segment_shares=np.concatenate([own / video.grid.span for own, video in pairs]),
-            segment_rows=np.concatenate([own / video.grid.step for own, video in pairs]),
-            row_seconds=float(np.median([video.grid.step for video in videos])),
+            timing=FeatureTiming.of(timed),
+            segment_lengths=np.concatenate([[], *(own for own, _ in pairs)]),
+            segment_shares=np.concatenate([[], *(own / video.grid.span for own, video in pairs)]),
+            segment_rows=np.concatenate([[], *(own / video.grid.step for own, video in pairs)]),
+            row_seconds=float(np.median([video.grid.step for video in timed] or [np.nan])),
             sample_rows=np.concatenate(rows or [np.empty((0, feature_dim))], dtype=np.float32),
         )

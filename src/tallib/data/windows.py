@@ -1,15 +1,15 @@
 """The torch datasets that cut videos into windows. A rescaled video is one window."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
 
+from tallib.data.batches import Batch, Batches
 from tallib.data.loading import features_of
 from tallib.data.sampling import Sampling
 from tallib.errors import InputError
@@ -41,7 +41,7 @@ class Window:
 
 
 @dataclass
-class WindowBatch:
+class WindowBatch(Batch):
     features: Tensor
     """[B, T, channels]"""
     segments: Tensor
@@ -51,27 +51,8 @@ class WindowBatch:
     windows: Sequence[Window] = ()
     """Empty in training."""
 
-    @property
-    def tensors(self) -> tuple[Tensor, Tensor, Tensor]:
-        return self.features, self.segments, self.labels
 
-    def to(self, device: torch.device) -> "WindowBatch":
-        # A blocking copy would make each step wait for the GPU to finish the one before.
-        return self._with(lambda tensor: tensor.to(device, non_blocking=device.type == "cuda"))
-
-    def pin_memory(self) -> "WindowBatch":
-        return self._with(Tensor.pin_memory)
-
-    def _with(self, change: Callable[[Tensor], Tensor]) -> "WindowBatch":
-        return WindowBatch(change(self.features), change(self.segments), change(self.labels), self.windows)
-
-
-class Windows(Dataset[WindowBatch]):
-    """Indexed by a whole batch's list of keys, which spares a copy and the collation."""
-
-    pinned = False
-    """Build batches straight in page-locked memory, which only the process that owns the GPU can."""
-
+class Windows(Batches[WindowBatch]):
     def __init__(self, videos: Sequence[Video], sampling: Sampling) -> None:
         self.videos, self.sampling = videos, sampling
         self.steps = [sampling.steps(video) for video in videos]
@@ -86,7 +67,7 @@ class Windows(Dataset[WindowBatch]):
         return resample(self._open[1], video.grid, window)
 
     def _stack(self, features: Sequence[Array]) -> Tensor:
-        batch = torch.empty(len(features), *features[0].shape, dtype=torch.float32, pin_memory=self.pinned)
+        batch = self.empty(len(features), *features[0].shape)
         np.stack(features, out=batch.numpy())
         return batch
 

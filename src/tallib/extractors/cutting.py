@@ -32,7 +32,11 @@ class RowCutter:
             while len(self._starts) and self._received >= self._end:
                 yield self._cut()
 
-    def finish(self) -> Iterator[Array]:
+    def finish(self, num_rows: int | None = None) -> Iterator[Array]:
+        """The remaining rows. A stream knows `num_rows` only now."""
+        if num_rows is not None:
+            self.num_rows = num_rows
+            self._plan(self._next_row - len(self._starts))
         while len(self._starts):
             yield self._cut()
 

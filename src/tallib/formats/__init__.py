@@ -8,6 +8,8 @@ from tallib.formats.folder import read_folder
 from tallib.formats.media import find_feature_files, find_videos
 from tallib.formats.results import ResultFile, read_results, write_results
 from tallib.formats.thumos14 import read_thumos14
+from tallib.formats.ucf_crime import read_ucf_crime
+from tallib.formats.xd_violence import read_xd_violence
 
 __all__ = [
     "FEATURE_SUFFIXES",
@@ -22,5 +24,7 @@ __all__ = [
     "read_folder",
     "read_results",
     "read_thumos14",
+    "read_ucf_crime",
+    "read_xd_violence",
     "write_results",
 ]

@@ -1,22 +1,28 @@
-"""One way in for segment annotations of any format."""
+"""One way in for annotations of any format."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from tallib.errors import InputError, all_faults_at_once
+from tallib.formats.anomaly_text import read_anomaly_text
 from tallib.formats.json_annotations import read_json_annotations
 from tallib.formats.labels import with_segments
-from tallib.formats.segment_tables import read_segment_table, read_video_table
+from tallib.formats.names import VideoIndex
+from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_table, read_video_table
+from tallib.formats.tables import has_columns
 from tallib.formats.thumos14_text import class_files, read_class_files
 from tallib.structures import Video
 
 
 def read_annotations(path: str | Path, *, root: Path | None = None) -> list[Video]:
-    """Videos from a JSON file, a segments.csv, a folder that has one, or THUMOS14's text files.
+    """Videos from a JSON file, a table or its folder, or a public dataset's text files.
 
-    The last three hold no durations, so a videos.csv beside them or in `root` is read too.
+    Only JSON holds durations, so a videos.csv beside the others or in `root` is read too.
+    With labels for whole videos, that table is enough.
     """
     path = Path(path).expanduser()
+    if path.name.lower() == "videos.csv" and path.exists():
+        path = path.parent
     if path.is_dir():
         path = file_in(path, "segments.csv") or path
     if path.suffix.lower() == ".json":
@@ -24,15 +30,33 @@ def read_annotations(path: str | Path, *, root: Path | None = None) -> list[Vide
 
     folder = path if path.is_dir() else path.parent
     table = file_in(folder, "videos.csv") or (root and file_in(root, "videos.csv"))
+    if path.suffix.lower() == ".txt" and not has_columns(path, SEGMENT_COLUMNS):
+        return _with_table(read_anomaly_text(path), read_video_table(table) if table else [])
     texts = class_files(path) if path.is_dir() else []
     if path.is_dir() and not texts:
-        raise InputError(f"{path} has no segments.csv. Add one with the columns video,start,end[,label].")
+        if table and has_columns(table, ("video", "label")):
+            return with_segments(read_video_table(table), [])
+        raise InputError(
+            f"{path} has no segments.csv. Add one with the columns video,start,end[,label], "
+            "or for HL-Net a videos.csv with the columns video,label."
+        )
     with all_faults_at_once():
         listed = read_video_table(table) if table else []
         labelled, rows = read_class_files(texts) if texts else ([], read_segment_table(path))
         videos = with_segments(listed, rows)
     subsets = {video.id: video.subset for video in labelled}
     return [video if video.subset else replace(video, subset=subsets.get(video.id)) for video in videos]
+
+
+def _with_table(marked: list[Video], listed: list[Video]) -> list[Video]:
+    """The `marked` videos with the table's durations, and then the table's other videos."""
+    others = {video.id: video for video in with_segments(listed, [])}
+    index = VideoIndex(others)
+    rows = [others.pop(index.find(video.id, video.origin) or "", video) for video in marked]
+    return [
+        *(replace(video, duration=row.duration) for video, row in zip(marked, rows, strict=True)),
+        *others.values(),
+    ]
 
 
 def file_in(folder: Path, *names: str) -> Path | None:

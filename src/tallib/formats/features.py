@@ -23,8 +23,11 @@ _INDEX_COLUMNS = ("", "unnamed: 0", "index", "frame", "time", "timestamp")
 _CACHE_FORMAT = 1
 
 
-def read_features(path: Path, *, lazy: bool = False) -> Array:
-    """The file's array. With `lazy` it is a memory map where the format allows, and is not checked."""
+def read_features(path: Path, *, lazy: bool = False, crops: bool = False) -> Array:
+    """The file's array, as by `as_features`.
+
+    With `lazy` it is a memory map where the format allows, and is not checked.
+    """
     suffix = path.suffix.lower()
     if suffix not in FEATURE_SUFFIXES:
         raise InputError(f"{path} is not a feature file ({', '.join(FEATURE_SUFFIXES)}).")
@@ -43,29 +46,36 @@ def read_features(path: Path, *, lazy: bool = False) -> Array:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is cut off, or is not a {suffix} file of numbers.") from error
-    return (
-        content if isinstance(content, np.memmap) and content.ndim == 2 else as_features(content, str(path))
-    )
+    if isinstance(content, np.memmap) and (content.ndim == 2 or (crops and content.ndim == 3)):
+        return with_crop_axis(content) if crops else content
+    return as_features(content, str(path), crops=crops)
 
 
-def as_features(values: Any, origin: str) -> Array:
-    """An array or tensor as checked features. Of [time, 5 or 10 crops, channels], the mean over the crops."""
+def with_crop_axis(features: Array) -> Array:
+    return features[:, None] if features.ndim == 2 else features
+
+
+def as_features(values: Any, origin: str, *, crops: bool = False) -> Array:
+    """An array or tensor of shape [time, channels] or [time, 1, 5 or 10 crops, channels], checked.
+
+    It comes back as the first, the crops averaged, or with `crops` as the second.
+    """
     if hasattr(values, "detach"):
         values = values.detach().cpu().float()
     features = np.asarray(values)
     if features.dtype.kind not in "biuf":
         raise InputError(f"{origin} must hold numbers, not values of type {features.dtype}.")
-    if features.ndim == 3 and features.shape[1] in CROPS[1:] and features.size:
-        features = features.mean(axis=1, dtype=np.float32)
-    if features.ndim != 2 or not features.size:
+    if not features.size or not (features.ndim == 2 or (features.ndim == 3 and features.shape[1] in CROPS)):
         raise InputError(f"{origin} has the shape {list(features.shape)}; features are [time, channels].")
+    if features.ndim == 3 and not crops:
+        features = features.mean(axis=1, dtype=np.float32)
     if features.dtype != np.float16:
         with np.errstate(over="ignore"):
             features = features.astype(np.float32, copy=False)
     if not np.isfinite(features).all():
-        row = np.isfinite(features).all(axis=1).argmin()
+        row = np.isfinite(features).reshape(len(features), -1).all(axis=1).argmin()
         raise InputError(f"{origin}, row {row} (from 0): a value is NaN or infinite. Extract it again.")
-    return features
+    return with_crop_axis(features) if crops else features
 
 
 def needs_parsing(path: Path) -> bool:

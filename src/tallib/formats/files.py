@@ -29,6 +29,13 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
 
 
+def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
+    """The origin and the text of each line that has any."""
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if text := line.strip():
+            yield f"{path}, row {number}", text
+
+
 def read_json(path: Path) -> Any:
     try:
         return orjson.loads(read_text(path))

@@ -1,16 +1,18 @@
-"""A user's own data: a folder of videos or features, and a table of segments."""
+"""A user's own data: a folder of videos or features, and tables of their labels."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from tallib.errors import Faults, InputError, require_positive, some
 from tallib.formats.annotations import file_in, read_annotations
+from tallib.formats.crops import with_crops
 from tallib.formats.features import FEATURE_SUFFIXES
 from tallib.formats.media import find_feature_files, find_videos
 from tallib.formats.names import VideoIndex
-from tallib.structures import Video
+from tallib.structures import Stream, Video
 
 log = logging.getLogger(__name__)
 
@@ -20,41 +22,57 @@ def read_folder(
     *,
     annotations: str | Path | None = None,
     videos: str | Path | None = None,
-    features: str | Path | None = None,
-    feature_rate: float | None = None,
+    features: str | Path | Sequence[str | Path] | None = None,
+    feature_rate: float | Sequence[float] | None = None,
     fps: float | None = None,
 ) -> list[Video]:
-    """The videos of `root`, which holds videos/ or features/, segments.csv and perhaps videos.csv.
+    """The videos of `root`, which holds videos/ or features/, and segments.csv, videos.csv or both.
 
     `annotations`, `videos` and `features` name other places, inside `root` or anywhere.
     `feature_rate` is the rows a second, of the features or of their extraction. Without it, features
     from another tool lie evenly over each video's duration. `fps` is for folders of images.
+    Several folders of `features`, such as RGB and audio, are joined; each may have a rate of its own.
     """
     root = Path(str(root)).expanduser()
     if not root.is_dir():
-        raise InputError(
-            f"{root} is not a folder. data.root must hold segments.csv, and videos/ or features/."
-        )
-    for name, value in {"feature_rate": feature_rate, "fps": fps}.items():
-        if value is not None:
-            require_positive(f"data.{name}", value)
+        raise InputError(f"{root} is not a folder. data.root must hold the labels, and videos/ or features/.")
+    if fps is not None:
+        require_positive("data.fps", fps)
     listed = read_annotations(locate(root, annotations) or root, root=root)
-    feature_folder = locate(root, features) or file_in(root, "features")
-    video_folder = locate(root, videos) or file_in(root, "videos")
-    for given, folder in ((features, feature_folder), (videos, video_folder)):
-        if given is not None and folder and not folder.is_dir():
-            raise InputError(f"{folder} is not a folder.")
-    files = find_feature_files(feature_folder) if feature_folder else {}
-    media = find_videos(video_folder or root) if video_folder or not files else {}
-    if not files and not media:
+    folders = [_folder(root, given, "features") for given in _listed(features)]
+    rates = _rates(feature_rate, len(folders))
+    files = [_Files.of(folder, rate) for folder, rate in zip(folders, rates, strict=True) if folder]
+    video_folder = _folder(root, videos, "videos")
+    has_features = any(each.crops for each in files)
+    media = find_videos(video_folder or root) if video_folder or not has_features else {}
+    if not has_features and not media:
         raise InputError(
-            f"{video_folder or feature_folder or root} holds no videos and no features. Put video files into "
+            f"{video_folder or folders[0] or root} holds no videos and no features. Put video files into "
             f"videos/, or one file a video ({', '.join(FEATURE_SUFFIXES)}) into features/."
         )
     return [
-        replace(video, feature_rate=feature_rate, fps=video.fps or (None if video.duration else fps))
+        replace(video, feature_rate=rates[0], fps=video.fps or (None if video.duration else fps))
         for video in _with_files(listed, files, media)
     ]
+
+
+def _listed(given: Any) -> list[Any]:
+    return (list(given) or [None]) if isinstance(given, list | tuple) else [given]
+
+
+def _folder(root: Path, given: str | Path | None, usual: str) -> Path | None:
+    if (folder := locate(root, given)) and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder.")
+    return folder or file_in(root, usual)
+
+
+def _rates(given: float | Sequence[float] | None, count: int) -> list[float | None]:
+    rates = _listed(given)
+    if len(rates) not in (1, count):
+        raise InputError(f"data.feature_rate gives {len(rates)} rates for {count} folders of features.")
+    for rate in rates if rates != [None] else ():
+        require_positive("data.feature_rate", rate)
+    return rates * (count // len(rates))
 
 
 def locate(root: Path, given: str | Path | None) -> Path | None:
@@ -66,38 +84,60 @@ def locate(root: Path, given: str | Path | None) -> Path | None:
 
 
 def with_features(videos: Sequence[Video], folder: Path) -> list[Video]:
-    files = find_feature_files(folder)
-    if not files:
+    files = _Files.of(folder, None)
+    if not files.crops:
         raise InputError(f"{folder} holds no features: one file a video ({', '.join(FEATURE_SUFFIXES)}).")
-    return _with_files(videos, files, {})
+    return _with_files(videos, [files], {})
 
 
-def _with_files(videos: Sequence[Video], features: dict[str, Path], media: dict[str, Path]) -> list[Video]:
+class _Files(NamedTuple):
+    """The feature files of one folder."""
+
+    folder: Path
+    rate: float | None
+    crops: dict[str, tuple[Path, ...]]
+    ids: VideoIndex
+
+    @classmethod
+    def of(cls, folder: Path, rate: float | None) -> "_Files":
+        crops = with_crops(find_feature_files(folder))
+        return cls(folder, rate, crops, VideoIndex(crops))
+
+    def stream(self, found: str | None, video: Video) -> Stream:
+        paths = self.crops[found] if found else (self.folder / f"{video.id}.npy",)
+        return Stream(self.folder.name, self.rate, files=paths)
+
+
+def _with_files(videos: Sequence[Video], features: list[_Files], media: dict[str, Path]) -> list[Video]:
     """The videos, each with its files and under their id.
 
     A missing file is left for the checks, which know whether the run needs it.
     """
-    indexes = VideoIndex(features), VideoIndex(media)
+    media_ids = VideoIndex(media)
     matched: dict[str, Video] = {}
+    used: set[Path | None] = set()
     with Faults() as faults:
         for video in videos:
             with faults.collect():
-                feature_id, media_id = (index.find(video.id, video.origin) or "" for index in indexes)
-                found = feature_id or media_id or video.id
-                video = replace(video, id=found, features=features.get(feature_id), media=media.get(media_id))
+                ids = [each.ids.find(video.id, video.origin) for each in features]
+                streams = tuple(each.stream(name, video) for each, name in zip(features, ids, strict=True))
+                media_id = media_ids.find(video.id, video.origin)
+                found = next(filter(None, [*ids, media_id]), video.id)
+                files = [path for stream in streams for path in stream.files]
+                own = None if not any(ids) else files[0] if len(files) == 1 else streams
+                video = replace(video, id=found, features=own, media=media.get(media_id or ""))
                 matched[found] = _joined(matched[found], video) if found in matched else video
-    used = {
-        path for video in matched.values() for path in (video.features, video.media) if isinstance(path, Path)
-    }
-    for kind, files in {"the features of": features, "the videos": media}.items():
-        if unused := [name for name, path in files.items() if path not in used]:
+                used.update(files, [video.media])
+    singles = {name: paths[0] for each in features for name, paths in each.crops.items() if len(paths) == 1}
+    for kind, paths in {"the features of": singles, "the videos": media}.items():
+        if unused := [name for name, path in paths.items() if path not in used]:
             log.info(f"Not used, as the annotations do not name them: {kind} {some(unused)}.")
     return list(matched.values())
 
 
 def _joined(first: Video, second: Video) -> Video:
     """Two names for one file are one video if only their segments were given."""
-    if any(video.duration or video.subset for video in (first, second)):
+    if any(video.duration or video.subset or video.label for video in (first, second)):
         raise InputError(f"{second} is listed twice (first in {first.origin}).")
     return replace(
         first,

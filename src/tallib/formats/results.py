@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import orjson
 
 from tallib.errors import InputError, require_choice
+from tallib.formats.curve_results import CURVE_COLUMNS, curve_entry, curve_from_entry, read_curve_table
 from tallib.formats.files import read_json, reading, write_json
 from tallib.formats.json_annotations import expecting
-from tallib.formats.labels import SegmentRow, class_spellings, to_segments
-from tallib.formats.segment_tables import read_segment_table
-from tallib.formats.tables import write_table
+from tallib.formats.segment_results import from_entries, segments_by_video, to_entries
+from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_table
+from tallib.formats.tables import has_columns, write_table
 from tallib.formats.thumos14_text import read_detections
 from tallib.garbage import collection_paused
-from tallib.structures import Segments
+from tallib.structures import Result, ScoreCurve, Segments
 
 METRICS_FILE = "metrics.json"
 PROPOSALS_FILE = "proposals.json"
@@ -28,7 +28,8 @@ _VERSION = "tallib 1"
 
 @dataclass(frozen=True)
 class ResultFile:
-    results: dict[str, Segments]
+    results: dict[str, Any]
+    """All `Segments`, or all `ScoreCurve`s."""
     protocol: str | None = None
     videos: list[str] | None = None
     """The videos that a run was scored on. Only a run's own file has these two."""
@@ -47,7 +48,7 @@ def check_result_path(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def write_results(
     path: str | Path,
-    results: Mapping[str, Segments],
+    results: Mapping[str, Result],
     *,
     protocol: str | None = None,
     proposals: Path | None = None,
@@ -69,16 +70,18 @@ def write_results(
         content["scored"] = {"protocol": protocol, "videos": list(results)}
         if proposals:
             content["scored"]["proposals_sha256"] = _digest(proposals)
-    entries = {video: orjson.Fragment(orjson.dumps(to_entries(found))) for video, found in results.items()}
+    entries = {video: orjson.Fragment(orjson.dumps(to_entry(found))) for video, found in results.items()}
     write_json(path, {**content, "results": entries})
 
 
 def read_results(path: str | Path) -> ResultFile:
     path = Path(path).expanduser()
     if path.suffix.lower() == ".txt":
-        return _grouped(read_detections(path))
+        return ResultFile(segments_by_video(read_detections(path)))
     if path.suffix.lower() != ".json":
-        return _grouped(read_segment_table(path, scored=True))
+        if has_columns(path, CURVE_COLUMNS) and not has_columns(path, SEGMENT_COLUMNS):
+            return ResultFile(read_curve_table(path))
+        return ResultFile(segments_by_video(read_segment_table(path, scored=True)))
 
     with collection_paused():
         content = read_json(path)
@@ -87,8 +90,10 @@ def read_results(path: str | Path) -> ResultFile:
             if version.startswith("tallib") and version != _VERSION:
                 raise InputError(f"{path} has the format {version!r}. Upgrade tallib to read it.")
             results = {
-                name: from_entries(found, f"{path}, {name}") for name, found in content["results"].items()
+                name: from_entry(found, f"{path}, {name}") for name, found in content["results"].items()
             }
+            if len(set(map(type, results.values()))) > 1:
+                raise InputError(f"{path} mixes segments and score curves. Score each kind on its own.")
             scored = content.get("scored", {})
             return ResultFile(
                 results, scored.get("protocol"), scored.get("videos"), scored.get("proposals_sha256")
@@ -108,34 +113,14 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def to_entries(segments: Segments) -> list[dict[str, Any]]:
-    pairs = zip(segments.bounds.tolist(), segments.scores.tolist(), strict=True)
-    entries = [{"segment": bounds, "score": score} for bounds, score in pairs]
-    if segments.labels is not None:
-        for entry, label in zip(entries, segments.labels, strict=True):
-            entry["label"] = label
-    return entries
+def to_entry(result: Result) -> Any:
+    """As it stands in a JSON file."""
+    return curve_entry(result) if isinstance(result, ScoreCurve) else to_entries(result)
 
 
-def from_entries(entries: list[dict[str, Any]], origin: str) -> Segments:
-    with expecting(origin, 'a list of {"segment": [start, end], "score": score} with finite numbers'):
-        bounds = np.array([entry["segment"] for entry in entries], np.float64).reshape(len(entries), 2)
-        scores = np.array([entry["score"] for entry in entries], np.float64).reshape(len(entries))
-        if not (np.isfinite(bounds).all() and np.isfinite(scores).all()):
-            raise ValueError(origin)
-        labels = [str(label) for entry in entries if (label := entry.get("label")) is not None]
-    if 0 < len(labels) < len(entries):
-        raise InputError(f"{origin}: only some segments have a label. Label all or none.")
-    return Segments(bounds, scores, labels or None)
+def from_entry(entry: Any, origin: str) -> Result:
+    return curve_from_entry(entry, origin) if isinstance(entry, dict) else from_entries(entry, origin)
 
 
-def _rows(segments: Segments) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.tolist() for column in segments.columns().values()), strict=True)
-
-
-def _grouped(rows: list[SegmentRow]) -> ResultFile:
-    by_video: dict[str, list[SegmentRow]] = {}
-    for row in rows:
-        by_video.setdefault(row.video, []).append(row)
-    spellings = class_spellings(rows)
-    return ResultFile({video: to_segments(own, spellings) for video, own in by_video.items()})
+def _rows(result: Result) -> Iterator[tuple[Any, ...]]:
+    return zip(*(column.tolist() for column in result.columns().values()), strict=True)

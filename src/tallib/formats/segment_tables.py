@@ -9,11 +9,13 @@ from tallib.formats.names import label_key, subset_name, video_id
 from tallib.formats.tables import read_table
 from tallib.structures import Video
 
+SEGMENT_COLUMNS = ("video", "start", "end")
+
 
 def read_segment_table(path: Path, *, scored: bool = False) -> list[SegmentRow]:
     rows = []
     with Faults() as faults:
-        for row in read_table(path, ["video", "start", "end", *(["score"] if scored else [])]):
+        for row in read_table(path, [*SEGMENT_COLUMNS, *(["score"] if scored else [])]):
             with faults.collect():
                 times = row.number("start"), row.number("end")
                 score = row.number("score") if scored else 1.0
@@ -26,6 +28,7 @@ def read_video_table(path: Path) -> list[Video]:
     with Faults() as faults:
         for row in read_table(path, ["video"]):
             cells: dict[str, Any] = {"group": label_key(row.cells.get("group", "")) or None}
+            cells["label"] = row.cells.get("label")
             # Cell by cell, so that one bad cell does not make its video seem to lack the others.
             for column in ("duration", "fps"):
                 with faults.collect():

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 from tallib.errors import Faults, InputError
 from tallib.formats.files import read_text, replacing
@@ -25,12 +26,15 @@ _SYNONYMS = {
     "group": "",
     "score": "confidence",
 }
-_NUMERIC = ("start", "end", "duration", "fps", "score")
+_CURVE_SYNONYMS = {"video": _SYNONYMS["video"], "time": "timestamp", "score": "confidence", "onlinescore": ""}
+_NUMERIC = ("start", "end", "duration", "fps", "score", "time")
 _UNIT = re.compile(r"(?<=\w)[\W_]+(in[\W_])?(s|secs?|seconds?)\W*$")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d)([.,]\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s'])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+_Header: TypeAlias = tuple[str, int, list[str], dict[str, int]]
+"""The separator, the line's number and cells, and the index of each known column."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +97,10 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     return [Row(f"{path}, row {line}", cells, mark) for line, cells in records]
 
 
+def has_columns(path: Path, required: Sequence[str]) -> bool:
+    return bool(_headers(path, read_text(path), required))
+
+
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(map(_guarded, row) for part in ([header], rows) for row in part)
@@ -120,17 +128,19 @@ def _records(path: Path, text: str, separator: str, skip: int) -> Iterator[tuple
         raise InputError(f"{path}, row {line}: {error}.") from error
 
 
-def _find_header(
-    path: Path, text: str, required: Sequence[str]
-) -> tuple[str, int, list[str], dict[str, int]]:
-    """The separator, the header's line number and cells, and the index of each known column."""
-    candidates = []
-    for number, line in enumerate(islice(io.StringIO(text), _MOST_LINES_ABOVE_HEADER), start=1):
-        for separator in _SEPARATORS:
-            for _, cells in _records(path, line, separator, skip=0):
-                if set(required) <= (columns := _columns(cells)).keys():
-                    candidates.append((separator, number, cells, columns))
-    if not candidates:
+def _headers(path: Path, text: str, required: Sequence[str]) -> list[_Header]:
+    return [
+        (separator, number, cells, columns)
+        for number, line in enumerate(islice(io.StringIO(text), _MOST_LINES_ABOVE_HEADER), start=1)
+        for separator in _SEPARATORS
+        for _, cells in _records(path, line, separator, skip=0)
+        if set(required)
+        <= (columns := _columns(cells, _CURVE_SYNONYMS if "time" in required else _SYNONYMS)).keys()
+    ]
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> _Header:
+    if not (candidates := _headers(path, text, required)):
         first_line = text.lstrip().partition("\n")[0][:80]
         hint = " Times must be seconds, not frames." if "frame" in first_line.casefold() else ""
         raise InputError(
@@ -148,10 +158,10 @@ def _plain(title: str) -> str:
     return re.sub(r"[\W_]", "", _UNIT.sub("", title.casefold()))
 
 
-def _columns(header: list[str]) -> dict[str, int]:
+def _columns(header: list[str], known: dict[str, str]) -> dict[str, int]:
     titles = [_plain(cell) for cell in header]
     columns = {}
-    for name, synonyms in _SYNONYMS.items():
+    for name, synonyms in known.items():
         if title := next((title for title in [name, *synonyms.split()] if title in titles), None):
             columns[name] = titles.index(title)
     return columns

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tallib.errors import Faults, InputError
-from tallib.formats.files import read_text
+from tallib.formats.files import numbered_lines
 from tallib.formats.labels import AMBIGUOUS, SegmentRow
 from tallib.formats.names import video_id
 from tallib.structures import Video
@@ -66,14 +66,13 @@ def read_detections(path: Path) -> list[SegmentRow]:
 
 def _lines(path: Path, form: str) -> Iterator[tuple[str, str, list[float]]]:
     with Faults() as faults:
-        for number, line in enumerate(read_text(path).split("\n"), start=1):
-            if not (words := line.split()):
-                continue
+        for origin, line in numbered_lines(path):
+            words = line.split()
             try:
                 values = [float(word) for word in words[1:]]
             except ValueError:
                 values = []
             if len(values) == form.count(" ") and all(map(math.isfinite, values)):
-                yield f"{path}, row {number}", video_id(words[0]), values
+                yield origin, video_id(words[0]), values
             else:
-                faults.add(f"{path}, row {number}: expected `{form}`, not {line.strip()[:80]!r}.")
+                faults.add(f"{origin}: expected `{form}`, not {line[:80]!r}.")

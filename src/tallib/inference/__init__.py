@@ -3,5 +3,6 @@
 from tallib.inference.inputs import videos_for
 from tallib.inference.loading import load, read_checkpoint
 from tallib.inference.prediction import predict, predict_all
+from tallib.inference.streaming import stream
 
-__all__ = ["load", "predict", "predict_all", "read_checkpoint", "videos_for"]
+__all__ = ["load", "predict", "predict_all", "read_checkpoint", "stream", "videos_for"]

@@ -1,9 +1,9 @@
 """The authors' own checkpoint files, as checkpoints of ours."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from torch import Tensor
 
@@ -13,10 +13,31 @@ from tallib.layers import Standardize
 from tallib.models.base import CHECKPOINT_FORMAT
 from tallib.models.bmn import weights as bmn
 from tallib.models.bsn import weights as bsn
+from tallib.models.hlnet import weights as hlnet
 
-_IMPORTERS = {"BMN": (bmn.KEYS, bmn.import_bmn), "BSN": (bsn.KEYS, bsn.import_bsn)}
-_UNUSED_KEYS = ("bm_mask",)
+_UNUSED_KEYS = ("bm_mask", *hlnet.UNUSED_KEYS)
 _CUHK_CHANNELS = 400
+_Tensors: TypeAlias = dict[str, Tensor]
+_Imported: TypeAlias = tuple[dict[str, Any], _Tensors, dict[str, Any]]
+"""The constructor's arguments, the state, and entries of the checkpoint's own record."""
+
+
+def _for_proposals(settings: dict[str, Any], state: _Tensors) -> _Imported:
+    # The files do not say how their features were rescaled; each published set has a width of its own.
+    rule = "cuhk" if settings["feature_dim"] == _CUHK_CHANNELS else "mmaction2"
+    identity = Standardize(settings["feature_dim"]).state_dict(prefix="standardize.")
+    return (
+        settings | {"sampling": "rescale", "rescale_rule": rule, "standardize": False},
+        state | identity,
+        {},
+    )
+
+
+_IMPORTERS: dict[str, tuple[frozenset[str], Callable[[_Tensors], _Imported]]] = {
+    "BMN": (bmn.KEYS, lambda tensors: _for_proposals(*bmn.import_bmn(tensors))),
+    "BSN": (bsn.KEYS, lambda tensors: _for_proposals(*bsn.import_bsn(tensors))),
+    "HLNet": (hlnet.KEYS, hlnet.import_hlnet),
+}
 
 
 def import_checkpoint(contents: Mapping[Path, Any]) -> dict[str, Any]:
@@ -31,28 +52,24 @@ def import_checkpoint(contents: Mapping[Path, Any]) -> dict[str, Any]:
         if len(contents) == 1 and (partner := _other_half(path, own)):
             return import_checkpoint({**contents, partner: read_checkpoint_file(partner)})
 
-    name = next((name for name, (keys, _) in _IMPORTERS.items() if keys & tensors.keys()), None)
+    # Any network may have a layer called classifier.
+    telling = {key for key in tensors if not key.startswith("classifier.")}
+    name = next((name for name, (keys, _) in _IMPORTERS.items() if keys & telling), None)
     if name is None:
         raise InputError(
-            f"{origin} is not a tallib checkpoint, nor the authors' BMN or BSN. "
+            f"{origin} is not a tallib checkpoint, nor the authors' BMN, BSN or HL-Net. "
             "A run keeps its own in checkpoints/best.ckpt."
         )
     keys, importer = _IMPORTERS[name]
     try:
         _check(tensors, keys)
-        settings, state = importer(tensors)
+        settings, state, known = importer(tensors)
     except (ValueError, RuntimeError, IndexError, TypeError, ZeroDivisionError) as error:
         reason = error if isinstance(error, InputError) else "a tensor has another shape."
         raise InputError(f"{origin} does not fit the authors' {name}: {reason}") from error
 
-    # The files do not say how their features were rescaled; each published set has a width of its own.
-    rule = "cuhk" if settings["feature_dim"] == _CUHK_CHANNELS else "mmaction2"
-    identity = Standardize(settings["feature_dim"]).state_dict(prefix="standardize.")
-    return {
-        "tallib": {"format": CHECKPOINT_FORMAT, "model": name, "class_names": [], "timing": {}, "split": {}},
-        "hyper_parameters": {**settings, "sampling": "rescale", "rescale_rule": rule, "standardize": False},
-        "state_dict": state | identity,
-    }
+    record = {"format": CHECKPOINT_FORMAT, "model": name, "class_names": [], "timing": {}, "split": {}}
+    return {"tallib": record | known, "hyper_parameters": settings, "state_dict": state}
 
 
 def _tensors(content: Any) -> dict[str, Tensor]:

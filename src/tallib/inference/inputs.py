@@ -5,23 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from tallib.data.checks import width_fault
+from tallib.data.loading import read_any, with_sizes
 from tallib.data.sources import OUTSIDE_FEATURES, as_extracted
 from tallib.errors import Faults, InputError, require_positive, some
-from tallib.formats import as_features, read_features
 from tallib.formats.extracted import read_extracted
 from tallib.formats.media import is_feature_file
-from tallib.models import LocalizationModule
+from tallib.formats.streams import spelled_out
+from tallib.inference.joining import as_streams
+from tallib.models import TaskModule
 from tallib.structures import Video
 
 
 def videos_for(
-    model: LocalizationModule,
+    model: TaskModule,
     sources: Mapping[str, Any],
     duration: float | None,
     fps: float | None,
     faults: Faults,
 ) -> Iterator[Video]:
-    """In order, each source that can be used: a video, a feature file or an array."""
+    """In order, each source that can be used: a video, or what `with_features` takes."""
     if duration is not None:
         require_positive("The duration", duration)
     paths = {name: Path(each).expanduser() for name, each in sources.items() if isinstance(each, str | Path)}
@@ -36,14 +38,16 @@ def videos_for(
         video = None
         if name not in failed:
             with faults.collect():
-                video = _with_features(model, name, source, duration)
+                read = with_features(model, name, source, duration)
+                model.workload(read)  # refuses one that is too long
+                video = read
         if video:
             yield video
 
 
-def _extracted(model: LocalizationModule, films: list[Video], faults: Faults) -> dict[str, Path]:
+def _extracted(model: TaskModule, films: list[Video], faults: Faults) -> dict[str, Path]:
     if not model.extraction:
-        faults.add(f"{some([film.media for film in films])}: not a feature file. {OUTSIDE_FEATURES}")
+        faults.add(cannot_take_videos(model, some([film.media for film in films])))
         return {}
     from tallib.extractors.pipeline import extract_all
     from tallib.extractors.sources import inspect_videos
@@ -51,17 +55,33 @@ def _extracted(model: LocalizationModule, films: list[Video], faults: Faults) ->
     return dict(extract_all(inspect_videos(films, faults), model.extraction, faults, [str(model.device)]))
 
 
-def _with_features(model: LocalizationModule, name: str, source: Any, duration: float | None) -> Video:
+def cannot_take_videos(model: TaskModule, names: str) -> str:
+    reason = OUTSIDE_FEATURES
+    if model.feature_source:
+        reason = (
+            f"These weights take {model.feature_source} only: {spelled_out(model.streams)}. "
+            "tallib cannot make those from a video. Give it such files, or train on your videos."
+        )
+    return f"{names}: not a feature file. {reason}"
+
+
+def is_file_list(source: object) -> bool:
+    return isinstance(source, list | tuple) and bool(source) and isinstance(source[0], str | Path)
+
+
+def with_features(model: TaskModule, name: str, source: Any, duration: float | None) -> Video:
+    """From a feature file, the files of a video's crops and streams, or an array."""
+    origin, record = "The array", None
     if isinstance(source, Path):
-        origin, features, record = str(source), read_features(source), read_extracted(source)
-    else:
-        origin, features, record = "The array", as_features(source, "The array"), None
+        origin, record = str(source), read_extracted(source)
+    if is_file_list(source) or (isinstance(source, Path) and len(model.streams) > 1):
+        paths = [source] if isinstance(source, Path) else [Path(each).expanduser() for each in source]
+        origin, source = str(paths[0]), as_streams(paths, model.streams)
+    features = read_any(source, origin, model.task.keeps_crops)
     fault = record and model.extraction and model.extraction.mismatch(record.extraction, f"{origin} holds")
     if fault:
         raise InputError(f"{fault} Predict on the video, or use tallib extract --like CHECKPOINT.")
-    if features.shape[1] != model.feature_dim:
-        raise InputError(width_fault(origin, len(features), features.shape[1], model.feature_dim))
-    video = Video(name, features=features, num_rows=len(features), origin=origin)
-    video = as_extracted(video, record) if record else model.timing.place(video, duration)
-    model.sampling.steps(video)  # refuses one that is too long
-    return video
+    if features.shape[-1] != model.feature_dim:
+        raise InputError(width_fault(origin, len(features), features.shape[-1], model.feature_dim))
+    video = with_sizes(Video(name, features=features, origin=origin), features)
+    return as_extracted(video, record) if record else model.timing.place(video, duration)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from tallib.errors import InputError
 from tallib.formats.checkpoints import read_checkpoint_file, weight_files
 from tallib.inference.importing import import_checkpoint
-from tallib.models import MODELS, LocalizationModule
+from tallib.models import MODELS, TaskModule
 from tallib.models.base import CHECKPOINT_FORMAT
 
 Source: TypeAlias = str | Path | Sequence[str | Path]
@@ -32,9 +32,7 @@ def read_checkpoint(source: Source) -> dict[str, Any]:
     return content
 
 
-def load(
-    path: Source, model_class: type[LocalizationModule] | None = None, **settings: Any
-) -> LocalizationModule:
+def load(path: Source, model_class: type[TaskModule] | None = None, **settings: Any) -> TaskModule:
     """The model in a checkpoint of ours or of the authors, on the CPU and in eval mode.
 
     `path` is a file, a run's directory, or for the authors' BSN a folder or a list of its two files.
@@ -47,9 +45,9 @@ def load(
 def model_from(
     checkpoint: dict[str, Any],
     path: Source,
-    model_class: type[LocalizationModule] | None,
+    model_class: type[TaskModule] | None,
     settings: dict[str, Any],
-) -> LocalizationModule:
+) -> TaskModule:
     name = str(checkpoint["tallib"].get("model"))
     if (model_class := model_class or MODELS.get(name)) is None:
         raise InputError(f"{path} holds a {name}, which is not ours. Use tallib.load(path, {name}).")
@@ -62,7 +60,7 @@ def model_from(
 
 
 def weight_settings(
-    path: Source, checkpoint: dict[str, Any], model_class: type[LocalizationModule], wanted: dict[str, Any]
+    path: Source, checkpoint: dict[str, Any], model_class: type[TaskModule], wanted: dict[str, Any]
 ) -> dict[str, Any]:
     """The settings that a checkpoint's weights depend on. Where others are `wanted`, it is refused."""
     name, saved = str(checkpoint["tallib"].get("model")), checkpoint["hyper_parameters"]
@@ -76,7 +74,7 @@ def weight_settings(
 
 
 @contextmanager
-def fitting(path: Source, model_class: type[LocalizationModule]) -> Iterator[None]:
+def fitting(path: Source, model_class: type[TaskModule]) -> Iterator[None]:
     """Explains the errors of putting a checkpoint into a model."""
     try:
         yield

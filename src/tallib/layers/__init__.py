@@ -3,9 +3,10 @@
 from tallib.layers.balanced_loss import IoUSampler, balanced_loss, masked_mean
 from tallib.layers.boundaries import likely_boundaries
 from tallib.layers.cuda_graph import GraphedLoss
-from tallib.layers.fast import Conv1d, Conv2d, Linear, avoid_slow_kernels, broadcast, linear
+from tallib.layers.dropout import relu_dropout
+from tallib.layers.fast import Conv1d, Conv2d, Linear, avoid_slow_kernels, broadcast, linear, row_products
 from tallib.layers.perturb import perturb
-from tallib.layers.precision import full_precision
+from tallib.layers.precision import full_precision, without_autocast
 from tallib.layers.sparse import SparseMatrix
 from tallib.layers.standardize import Standardize
 
@@ -25,4 +26,7 @@ __all__ = [
     "linear",
     "masked_mean",
     "perturb",
+    "relu_dropout",
+    "row_products",
+    "without_autocast",
 ]

@@ -6,6 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+_FEWEST_PRODUCTS = 100**2
+"""Of a sample, for which a call of its own pays."""
+
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear` for inputs [batch, rows, channels]."""
@@ -15,6 +18,13 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     # AMD processors. Dilation does nothing to a 1×1 kernel, but keeps torch from rerouting it to MKL.
     image = inputs.unsqueeze(1).permute(0, 3, 1, 2)
     return F.conv2d(image, weight[..., None, None], bias, dilation=2).permute(0, 2, 3, 1).squeeze(1)
+
+
+def row_products(first: Tensor, second: Tensor) -> Tensor:
+    """`first @ second.mT` for [batch, rows, channels]."""
+    if first.device.type != "cpu" or first.shape[1] * second.shape[1] < _FEWEST_PRODUCTS:
+        return first @ second.mT
+    return torch.cat([linear(rows[None], others) for rows, others in zip(first, second, strict=True)])
 
 
 def broadcast(vector: Tensor, shape: tuple[int, ...]) -> Tensor:

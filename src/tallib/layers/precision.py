@@ -6,10 +6,14 @@ from contextlib import contextmanager
 import torch
 
 
+def without_autocast(device: torch.device) -> torch.autocast:
+    return torch.autocast("cuda" if device.type == "cuda" else "cpu", enabled=False)
+
+
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """Neither autocast nor TF32, which a GPU applies or not depending on the shapes."""
-    with torch.autocast(device.type, enabled=False):
+    with without_autocast(device):
         if device.type != "cuda":
             yield
             return

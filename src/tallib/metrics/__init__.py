@@ -2,10 +2,13 @@
 
 from tallib.metrics.detection import DetectionScores, detection_map
 from tallib.metrics.files import score_files
+from tallib.metrics.frames import FRAME_RATES, score_curves
 from tallib.metrics.protocols import PROTOCOLS, Scores, headline, score_segments
+from tallib.metrics.ranking import ranking_scores
 from tallib.metrics.recall import RecallCurve, average_recall
 
 __all__ = [
+    "FRAME_RATES",
     "PROTOCOLS",
     "DetectionScores",
     "RecallCurve",
@@ -13,6 +16,8 @@ __all__ = [
     "average_recall",
     "detection_map",
     "headline",
+    "ranking_scores",
+    "score_curves",
     "score_files",
     "score_segments",
 ]

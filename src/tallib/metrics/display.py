@@ -11,9 +11,8 @@ from tallib.metrics.protocols import Scores, headline
 
 
 def print_scores(scores: Scores) -> None:
-    print(
-        f"{scores['num_videos']:,} videos, {scores['num_segments']:,} segments, {scores['protocol']} protocol"
-    )
+    counts = [f"{value:,} {name[4:]}" for name, value in scores.items() if name.startswith("num_")]
+    print(f"{', '.join(counts)}, {scores['protocol']} protocol")
     print_table(["score", "%"], ([name, f"{100 * value:.2f}"] for name, value in headline(scores).items()), 1)
 
 

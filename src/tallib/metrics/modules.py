@@ -9,42 +9,43 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from tallib.formats.results import from_entries, to_entries
+from tallib.formats.results import from_entry, to_entry
 from tallib.metrics.detection import detection_map
+from tallib.metrics.frames import score_curves
+from tallib.metrics.protocols import headline
 from tallib.metrics.recall import ACTIVITYNET_THRESHOLDS, average_recall
-from tallib.structures import Segments
+from tallib.structures import Result, Segments, Video
 
 
-class _SegmentMetric(Metric):
-    """Keeps segments by video id, so a video that a distributed sampler repeats counts once."""
+class _VideoMetric(Metric):
+    """Keeps results by video id, so a video that a distributed sampler repeats counts once."""
 
     is_differentiable = False
     higher_is_better = True
     full_state_update = False
     records: list[Tensor]
 
-    def __init__(self, thresholds: Sequence[float], **kwargs: Any) -> None:
+    def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.thresholds = tuple(thresholds)
         self.add_state("records", default=[], dist_reduce_fx="cat")
 
-    def update(self, predictions: Mapping[str, Segments], truth: Mapping[str, Segments]) -> None:
+    def update(self, predictions: Mapping[str, Result], truth: Mapping[str, Segments]) -> None:
         """Add whole videos."""
-        sides = [{video: to_entries(found) for video, found in side.items()} for side in (predictions, truth)]
+        sides = [{video: to_entry(found) for video, found in side.items()} for side in (predictions, truth)]
         # Only tensors travel between processes, so ids and labels go as the bytes of a line of JSON.
         line = bytearray(orjson.dumps(sides, option=orjson.OPT_APPEND_NEWLINE))
         self.records.append(torch.frombuffer(line, dtype=torch.uint8).to(self.device))
 
-    def _videos(self) -> list[dict[str, Segments]]:
+    def _videos(self) -> list[dict[str, Any]]:
         lines = dim_zero_cat(self.records).byte().cpu().numpy().tobytes().splitlines()
         sides: list[dict[str, Any]] = [{}, {}]
         for line in lines:
             for side, videos in zip(sides, orjson.loads(line), strict=True):
                 side.update(videos)
-        return [{video: from_entries(side[video], video) for video in sorted(side)} for side in sides]
+        return [{video: from_entry(side[video], video) for video in sorted(side)} for side in sides]
 
 
-class AverageRecall(_SegmentMetric):
+class AverageRecall(_VideoMetric):
     """`compute` gives `ar_<n>` for each of `proposal_counts`, the largest being the budget, and `ar_auc`."""
 
     def __init__(
@@ -53,7 +54,8 @@ class AverageRecall(_SegmentMetric):
         thresholds: Sequence[float] = ACTIVITYNET_THRESHOLDS,
         **kwargs: Any,
     ) -> None:
-        super().__init__(thresholds, **kwargs)
+        super().__init__(**kwargs)
+        self.thresholds = tuple(thresholds)
         self.proposal_counts = tuple(proposal_counts)
 
     def compute(self) -> dict[str, Tensor]:
@@ -62,12 +64,27 @@ class AverageRecall(_SegmentMetric):
         return {name: torch.tensor(value, device=self.device) for name, value in scores.items()}
 
 
-class DetectionMAP(_SegmentMetric):
+class DetectionMAP(_VideoMetric):
     """`compute` gives `map`, the mean over the thresholds, and `map_50` and so on, by ActivityNet's rule."""
 
     def __init__(self, thresholds: Sequence[float] = ACTIVITYNET_THRESHOLDS, **kwargs: Any) -> None:
-        super().__init__(thresholds, **kwargs)
+        super().__init__(**kwargs)
+        self.thresholds = tuple(thresholds)
 
     def compute(self) -> dict[str, Tensor]:
         scores = detection_map(*self._videos(), thresholds=self.thresholds).named(self.thresholds)
+        return {name: torch.tensor(value, device=self.device) for name, value in scores.items()}
+
+
+class FrameScores(_VideoMetric):
+    """Of score curves against each video's anomalies. `compute` gives `ap`, `roc_auc` and the rest."""
+
+    def __init__(self, protocol: str = "ucf_crime", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.protocol = protocol
+
+    def compute(self) -> dict[str, Tensor]:
+        curves, truth = self._videos()
+        videos = [Video(name, segments=truth.get(name, Segments())) for name in curves]
+        scores = headline(score_curves(curves, videos, self.protocol))
         return {name: torch.tensor(value, device=self.device) for name, value in scores.items()}

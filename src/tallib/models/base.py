@@ -1,46 +1,88 @@
 """What every model shares: the training step, its logs, and a checkpoint that is enough."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from tallib.data import FeatureTiming, PreparedData, Split
-from tallib.errors import InputError
+from tallib.data import DataSummary, FeatureTiming, PreparedData, Split, TaskDataModule
+from tallib.data.tasks import Task
+from tallib.errors import InputError, require_integer
+from tallib.formats.streams import stream_mismatch
 from tallib.layers import GraphedLoss
-from tallib.metrics import Scores
-from tallib.structures import Extraction
+from tallib.metrics import Scores, headline
+from tallib.structures import Extraction, Stream, Streams, Video
 
 CHECKPOINT_FORMAT = 1
+_MOST_FEATURES = 65536
+_Item = TypeVar("_Item")
 
 
 class TaskModule(pl.LightningModule):
-    monitor: ClassVar[str]
+    task: ClassVar[Task]
+    monitor: str
     """The validation score that chooses the best epoch; higher is better."""
     loss_names: ClassVar[tuple[str, ...]]
     """Of the entries of `losses`, the total first."""
     weight_settings: ClassVar[tuple[str, ...]] = ()
     """The constructor arguments that trained weights depend on."""
 
-    def __init__(self, *, cuda_graph: bool = False) -> None:
+    def __init__(self, *, feature_dim: int, cuda_graph: bool = False) -> None:
         super().__init__()
-        self.cuda_graph = cuda_graph
+        require_integer("feature_dim", feature_dim, most=_MOST_FEATURES)
+        self.feature_dim, self.cuda_graph = feature_dim, cuda_graph
         # From the training data, and kept in the checkpoint.
         self.class_names: list[str] = []
         self.timing = FeatureTiming()
         self.split = Split()
         self.extraction: Extraction | None = None
+        self.streams: Streams = ()
+        self.feature_source: str | None = None
+        """Whose features imported weights take, for messages."""
+        self.results: dict[str, Any] = {}
+        """Of the latest validation or test, from all processes, as are the `scores`."""
         self.scores: Scores = {}
-        """Of the latest validation or test."""
         self.latest_losses: Tensor | None = None
         self._graphed: GraphedLoss | None = None
         self._loss_sums: Tensor | float = 0.0
         self._steps_summed = 0
+
+    @classmethod
+    def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
+        """The constructor arguments that suit the data, in view of those that the user has given."""
+        return {"feature_dim": summary.feature_dim}
+
+    @classmethod
+    def for_data(cls, summary: DataSummary, **settings: Any) -> Self:
+        """A model whose sizes and time scale suit the data. Any setting that is not None wins."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        return cls(**{**cls.settings_for(summary, given), **given})
+
+    def epochs_for(self, num_samples: int, batch_size: int) -> int:
+        """How long to train on this many samples when nobody says."""
+        raise NotImplementedError
+
+    def datamodule(self, data: PreparedData, **settings: Any) -> TaskDataModule:
+        """One that cuts the data as this model needs it."""
+        raise NotImplementedError
+
+    def workload(self, video: Video) -> float:
+        """The video's share of what `find` should be given at once. One that is too long is refused."""
+        raise NotImplementedError
+
+    def find(self, videos: Sequence[Video]) -> Mapping[str, Any]:
+        """By id and in order, the results of videos that have their features."""
+        raise NotImplementedError
+
+    def conclude(self, stage: str) -> None:
+        """Set `results` and `scores` at the end of a validation or test."""
+        raise NotImplementedError
 
     def losses(self, *batch: Tensor) -> Tensor:
         raise NotImplementedError
@@ -56,16 +98,49 @@ class TaskModule(pl.LightningModule):
     def adopt(self, data: PreparedData) -> None:
         """Take what the model must remember of its training data."""
         self.class_names, self.timing, self.split = data.summary.class_names, data.summary.timing, data.split
-        self.extraction = data.extraction
+        self.extraction, self.streams, self.feature_source = data.extraction, data.streams, None
 
     def check_fits(self, data: PreparedData) -> None:
         """Refuse data that the model cannot take."""
+        if data.task is not self.task:
+            raise InputError(
+                f"A {type(self).__name__} needs data from prepare(..., task={self.task.name!r})."
+            )
         if (
             self.extraction
             and data.extraction
             and (fault := self.extraction.mismatch(data.extraction, "the data has"))
         ):
             raise InputError(fault)
+        if fault := stream_mismatch(self.streams, data.streams):
+            raise InputError(fault)
+        if data.feature_dim != self.feature_dim:
+            raise InputError(
+                f"The model takes features of {self.feature_dim} channels, but these have {data.feature_dim}."
+            )
+
+    def adam(self, groups: list[dict[str, Any]]) -> torch.optim.Adam:
+        """With the model's `lr` and `weight_decay`. Parameters that no group lists join the first."""
+        groups = [{**group, "params": list(group["params"])} for group in groups]
+        listed = {parameter for group in groups for parameter in group["params"]}
+        groups[0]["params"] += [parameter for parameter in self.parameters() if parameter not in listed]
+        # Lightning cannot clip gradients that a fused optimiser unscales by itself.
+        fused = self.trainer.precision != "16-mixed"
+        return torch.optim.Adam(
+            groups, self.hparams["lr"], weight_decay=self.hparams["weight_decay"], fused=fused
+        )
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        was_training = self.training
+        if was_training:
+            self.eval()
+        try:
+            with torch.inference_mode():
+                yield
+        finally:
+            if was_training:
+                self.train()
 
     def setup(self, stage: str) -> None:
         self.hparams.update(_plain(self.hparams))
@@ -118,6 +193,30 @@ class TaskModule(pl.LightningModule):
         means = self.trainer.strategy.reduce(torch.as_tensor(self._loss_sums) / self._steps_summed)
         return dict(zip(self.objective_names, means.tolist(), strict=True))
 
+    def on_validation_epoch_end(self) -> None:
+        self._log_scores("val")
+
+    def on_test_epoch_end(self) -> None:
+        self._log_scores("test")
+
+    def _log_scores(self, stage: str) -> None:
+        self.conclude(stage)
+        self.log_dict(
+            {f"{stage}/{name}": value for name, value in headline(self.scores).items()}, sync_dist=True
+        )
+
+    def from_all_processes(self, own: dict[str, _Item]) -> dict[str, _Item]:
+        """By id, so that a repeated video counts once and the order is the same for any process count."""
+        parts = [own]
+        if self.trainer.world_size > 1:
+            parts *= self.trainer.world_size
+            torch.distributed.all_gather_object(parts, own)
+        joined = {name: item for part in parts for name, item in part.items()}
+        return {name: joined[name] for name in sorted(joined)}
+
+    def protocol(self, default: str) -> str:
+        return getattr(self.trainer.datamodule, "protocol", default)  # type: ignore[attr-defined]
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["tallib"] = {
             "format": CHECKPOINT_FORMAT,
@@ -126,13 +225,18 @@ class TaskModule(pl.LightningModule):
             "timing": _plain(asdict(self.timing)),
             "split": _plain(asdict(self.split)),
             "extraction": self.extraction and self.extraction.to_record(),
+            "streams": [
+                _plain({"name": each.name, "rate": each.rate, "width": each.width}) for each in self.streams
+            ],
+            "feature_source": self.feature_source,
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         record = checkpoint["tallib"]
         self.class_names = record["class_names"]
         self.timing, self.split = FeatureTiming(**record["timing"]), Split(**record["split"])
-        self.extraction = saved_extraction(checkpoint)
+        self.extraction, self.feature_source = saved_extraction(checkpoint), record.get("feature_source")
+        self.streams = tuple(Stream(**stream) for stream in record.get("streams", ()))
 
 
 def saved_extraction(checkpoint: dict[str, Any]) -> Extraction | None:

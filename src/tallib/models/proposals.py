@@ -18,7 +18,7 @@ from tallib.structures import Segments
 
 LENGTH = 100
 MOST_CHANNELS, MOST_STEPS = 2048, 512
-_MOST_FEATURES, _MOST_CLASSES, _MOST_EPOCHS = 65536, 10_000, 200
+_MOST_CLASSES, _MOST_EPOCHS = 10_000, 200
 _CLASSIFIER_OPTIMIZER = {"lr": 2e-3, "weight_decay": 1e-4}
 """Its own, because a recipe's rate is meant for the network that proposes."""
 
@@ -44,7 +44,6 @@ class ProposalModule(LocalizationModule):
         super().__init__(
             feature_dim=feature_dim, sampling=sampling, suppression=suppression, cuda_graph=cuda_graph
         )
-        require_integer("feature_dim", feature_dim, most=_MOST_FEATURES)
         require_integer("length", sampling.length, 2, MOST_STEPS)
         self.labelling = labelling
         self.standardize = Standardize(feature_dim)
@@ -144,17 +143,8 @@ class ProposalModule(LocalizationModule):
         return (*self.loss_names, "label_loss") if self.classifier else self.loss_names
 
     def adam(self, groups: list[dict[str, Any]]) -> torch.optim.Adam:
-        """For these groups and the classifier. Parameters that no group lists join the first."""
-        groups = [{**group, "params": list(group["params"])} for group in groups]
-        if self.classifier:
-            groups.append({"params": list(self.classifier.parameters()), **_CLASSIFIER_OPTIMIZER})
-        listed = {parameter for group in groups for parameter in group["params"]}
-        groups[0]["params"] += [parameter for parameter in self.parameters() if parameter not in listed]
-        # Lightning cannot clip gradients that a fused optimiser unscales by itself.
-        fused = self.trainer.precision != "16-mixed"
-        return torch.optim.Adam(
-            groups, self.hparams["lr"], weight_decay=self.hparams["weight_decay"], fused=fused
-        )
+        own = [{"params": self.classifier.parameters(), **_CLASSIFIER_OPTIMIZER}] if self.classifier else []
+        return super().adam([*groups, *own])
 
     def curves(self, features: Tensor) -> Tensor:
         if self.classifier and self.class_names and self.hparams["classify"]:

@@ -9,7 +9,7 @@ from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, MultiStepLR
 
-from tallib.errors import InputError
+from tallib.errors import InputError, require_integer
 
 _WARM_UP_SHARE = 0.05
 
@@ -32,6 +32,14 @@ class Stage:
             return 0.1 ** sum(done >= epoch * self.steps_per_epoch for epoch in self.drop_epochs)
         warmth = 1 if self.first else min(1, (done + 1) / (_WARM_UP_SHARE * total))
         return warmth * (1 + math.cos(math.pi * (done / total))) / 2
+
+
+def checked_drop_epochs(name: str, epochs: Sequence[int] | None) -> list[int] | None:
+    if epochs is not None and (isinstance(epochs, str) or not isinstance(epochs, Sequence)):
+        raise InputError(f"{name} must be a list of epochs such as [7,14], not {epochs!r}.")
+    for epoch in epochs or ():
+        require_integer(f"Each of {name}", epoch, 0)
+    return None if epochs is None else [int(epoch) for epoch in epochs]
 
 
 def total_steps(trainer: pl.Trainer) -> tuple[float, float]:

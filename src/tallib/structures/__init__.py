@@ -1,8 +1,29 @@
 """The records that every layer passes around. Times are seconds from the first frame."""
 
-from tallib.structures.extraction import Extraction
-from tallib.structures.segments import Array, Segments
-from tallib.structures.time_grid import TimeGrid
-from tallib.structures.video import Video, class_names
+from typing import TypeAlias
 
-__all__ = ["Array", "Extraction", "Segments", "TimeGrid", "Video", "class_names"]
+from tallib.structures.extraction import Extraction
+from tallib.structures.score_curve import ScoreCurve, ScoreUpdate
+from tallib.structures.segments import Array, Segments
+from tallib.structures.streams import Features, Stream, Streams
+from tallib.structures.time_grid import TimeGrid
+from tallib.structures.video import NORMAL, Video, class_names, is_normal
+
+Result: TypeAlias = Segments | ScoreCurve
+
+__all__ = [
+    "NORMAL",
+    "Array",
+    "Extraction",
+    "Features",
+    "Result",
+    "ScoreCurve",
+    "ScoreUpdate",
+    "Segments",
+    "Stream",
+    "Streams",
+    "TimeGrid",
+    "Video",
+    "class_names",
+    "is_normal",
+]

@@ -88,7 +88,11 @@ class Segments:
         return Segments(self.bounds[rows], self.scores[rows], labels)
 
     def __repr__(self) -> str:
-        lines = [f"{len(self)} segments", f"{'start':>9} {'end':>9} {'score':>6}"]
+        return "\n".join([f"{len(self)} segments", *self.table()])
+
+    def table(self) -> list[str]:
+        """The first few, as lines under a header."""
+        lines = [f"{'start':>9} {'end':>9} {'score':>6}"]
         for start, end, score, *label in zip(*self[:_ROWS_PRINTED].columns().values(), strict=True):
             lines.append("  ".join([f"{start:9.2f} {end:9.2f} {score:6.3f}", *label]))
-        return "\n".join([*lines, f"{'...':>9}"] if len(self) > _ROWS_PRINTED else lines)
+        return [*lines, f"{'...':>9}"] if len(self) > _ROWS_PRINTED else lines

@@ -4,10 +4,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from tallib.errors import InputError
 from tallib.structures.extraction import Extraction
-from tallib.structures.segments import Array, Segments
+from tallib.structures.segments import Segments
+from tallib.structures.streams import Features
 from tallib.structures.time_grid import TimeGrid
+
+NORMAL = "normal"
+"""The label of a video without an anomaly."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -20,6 +26,8 @@ class Video:
     group: str | None = None
     """Videos of one group, such as one person's, stay on one side of a split that we make."""
 
+    label: str | None = field(default=None, kw_only=True)
+    """Of the whole video."""
     segments: Segments = field(default_factory=Segments)
     ambiguous: Segments = field(default_factory=Segments)
     """Stretches that the annotators could not decide on."""
@@ -30,10 +38,11 @@ class Video:
     """The video file, or its folder of images."""
     extraction: Extraction | None = None
     """How the features are made from it, if we make them."""
-    features: Path | Array | None = None
-    """[time, channels], or the file that holds them."""
+    features: Features | None = None
+    """[time, channels] or [time, crops, channels], or the files that hold them."""
     num_rows: int = 0
-    """Known once the features have been read."""
+    """Known once the features have been read, as is `num_crops`."""
+    num_crops: int = field(default=1, kw_only=True)
     feature_rate: float | None = None
     """Rows a second. Without it the rows lie evenly over the duration."""
     feature_margin: float = 0.0
@@ -49,6 +58,23 @@ class Video:
 
     def __str__(self) -> str:
         return f"{self.origin}: video {self.id!r}" if self.origin else f"Video {self.id!r}"
+
+    @property
+    def anomalies(self) -> Segments:
+        """Its segments, but for those labelled normal."""
+        labels = self.segments.labels
+        if labels is None or not any(normal := [is_normal(label) for label in labels]):
+            return self.segments
+        return self.segments[~np.array(normal)]
+
+    @property
+    def is_anomalous(self) -> bool:
+        return len(self.anomalies) > 0 or not is_normal(self.label or NORMAL)
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether it has a `grid`."""
+        return bool(self.feature_rate or self.feature_duration or self.duration)
 
     @property
     def grid(self) -> TimeGrid:
@@ -74,6 +100,10 @@ class Video:
         grid = self.grid
         bounds = self.segments.bounds.clip(grid.start, grid.start + grid.span)
         return Segments(bounds, labels=self.segments.labels)[bounds[:, 0] < bounds[:, 1]]
+
+
+def is_normal(label: object) -> bool:
+    return str(label).casefold() == NORMAL
 
 
 def class_names(videos: Iterable[Video]) -> list[str]:

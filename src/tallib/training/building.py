@@ -16,18 +16,18 @@ from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData
 from tallib.errors import InputError, some
 from tallib.inference.loading import Source, fitting, weight_settings
-from tallib.models import LocalizationModule
+from tallib.models import TaskModule
 from tallib.training.config import target_and_settings
 
 
-def new_model(config: DictConfig, data: PreparedData) -> LocalizationModule:
+def new_model(config: DictConfig, data: PreparedData) -> TaskModule:
     model_class, settings = target_and_settings(config.model, "model")
     return model_class.for_data(data.summary, **settings)
 
 
 def started_model(
     config: DictConfig, data: PreparedData, source: Source, saved: dict[str, Any]
-) -> LocalizationModule:
+) -> TaskModule:
     """A model for this data with saved weights. Fitting it makes its classifier suit the data's classes."""
     model_class, settings = target_and_settings(config.model, "model")
     with fitting(source, model_class):
@@ -41,9 +41,7 @@ def started_model(
     return model
 
 
-def resumed_model(
-    config: DictConfig, data: PreparedData, path: Path, saved: dict[str, Any]
-) -> LocalizationModule:
+def resumed_model(config: DictConfig, data: PreparedData, path: Path, saved: dict[str, Any]) -> TaskModule:
     """The model of a run to resume. A changed setting would be ignored or be wrong, so it is refused."""
     if "optimizer_states" not in saved:
         raise InputError(f"{path} holds weights alone, and no run to resume. Start from it with weights=.")
@@ -65,7 +63,7 @@ def resumed_model(
 
 
 def _with_weight_settings(
-    model_class: type[LocalizationModule], settings: dict[str, Any], source: Source, saved: dict[str, Any]
+    model_class: type[TaskModule], settings: dict[str, Any], source: Source, saved: dict[str, Any]
 ) -> dict[str, Any]:
     """Saved weights overrule the config's defaults. A contrary choice of the user's is refused."""
     defaults = {

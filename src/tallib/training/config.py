@@ -13,6 +13,7 @@ from tallib.data import PreparedData, Split
 from tallib.data.loading import memory_budget
 from tallib.data.preparation import check_data
 from tallib.data.sources import FeatureRequest
+from tallib.data.tasks import Task
 from tallib.errors import InputError, all_faults_at_once, has_gathered_faults
 from tallib.formats.folder import locate
 from tallib.garbage import collection_paused
@@ -59,7 +60,7 @@ def require_arguments(target: Callable[..., Any], settings: dict[str, Any], grou
 
 
 def checked_data(
-    config: DictConfig, processes: int, saved: dict[str, Any] | None, *, test_only: bool = False
+    config: DictConfig, task: Task, processes: int, saved: dict[str, Any] | None, *, test_only: bool = False
 ) -> PreparedData:
     """Read, split and check. A `saved` checkpoint fills in the settings that the config leaves at null."""
     reader, arguments = target_and_settings(config.data, "data", _OUR_KEYS)
@@ -71,7 +72,7 @@ def checked_data(
     extractor, crops = (plain(config.data).get(key) for key in ("extractor", "crops"))
     request = FeatureRequest(extractor, crops, trained, trained_outside=bool(saved) and not trained)
     with collection_paused(for_good=True), all_faults_at_once():
-        data = check_data(reader(**arguments), split, request, test_only, memory_budget(processes))
+        data = check_data(reader(**arguments), task, split, request, test_only, memory_budget(processes))
     root = Path(str(arguments.get("root", "."))).expanduser()
     if not has_gathered_faults() and (class_scores := locate(root, config.data.get("class_scores"))):
         data = data.with_class_scores(class_scores)

@@ -15,13 +15,13 @@ from omegaconf import DictConfig
 from pytorch_lightning.utilities import rank_zero_only
 
 from tallib.callbacks import Checkpoints
-from tallib.data import PreparedData, SegmentDataModule
+from tallib.data import PreparedData, TaskDataModule
 from tallib.data.loading import memory_budget
-from tallib.data.overview import print_overview
+from tallib.data.tasks import Task
 from tallib.errors import InputError, all_faults_at_once, require_integer
 from tallib.formats.files import write_json
 from tallib.inference.loading import Source, model_from, read_checkpoint
-from tallib.models import LocalizationModule
+from tallib.models import TaskModule
 from tallib.training.building import build_trainer, new_model, resumed_model, started_model
 from tallib.training.config import (
     checked_data,
@@ -30,6 +30,7 @@ from tallib.training.config import (
     plain,
     record,
     require_arguments,
+    target_and_settings,
 )
 from tallib.training.hardware import extraction_devices, hardware_arguments, local_processes
 from tallib.training.run_folder import VALIDATION_FILE, last_checkpoint, save_config, set_aside_earlier_run
@@ -43,7 +44,7 @@ def train(config: DictConfig, folder: Path) -> None:
     require_integer("seed", config.seed, 0, 2**32 - 1)
     pl.seed_everything(config.seed, verbose=False)
     resume, source, saved = _starting_point(config)
-    data = checked_data(config, local_processes(hardware), saved)
+    data = checked_data(config, _task(config), local_processes(hardware), saved)
     if not data.feature_dim and not saved:
         _rehearse(config, data)
     data = _with_features(data, hardware)
@@ -52,11 +53,12 @@ def train(config: DictConfig, folder: Path) -> None:
     else:
         model = started_model(config, data, source, saved) if saved else new_model(config, data)
     model.check_fits(data)
-    datamodule = SegmentDataModule(data, model.sampling, seed=config.seed, **loader_settings(config))
-    samples = len(datamodule.train_windows or ())
+    datamodule = _datamodule(config, model, data, seed=config.seed)
     if hardware.get("max_epochs") is None:
         by_steps = hardware.get("max_steps", -1) != -1
-        hardware["max_epochs"] = -1 if by_steps else model.epochs_for(samples, datamodule.batch_size)
+        hardware["max_epochs"] = (
+            -1 if by_steps else model.epochs_for(datamodule.num_samples, datamodule.batch_size)
+        )
     record(config.model, dict(model.hparams))
     record(config.trainer, {key: hardware[key] for key in ("max_epochs", "precision")})
     trainer = build_trainer(config, hardware, folder)
@@ -86,9 +88,10 @@ def test(config: DictConfig, folder: Path) -> None:
     source = paths(config.checkpoint)
     saved = read_checkpoint(source)
     model = model_from(saved, source, None, plain(config.model))
-    data = _with_features(checked_data(config, local_processes(hardware), saved, test_only=True), hardware)
+    data = checked_data(config, model.task, local_processes(hardware), saved, test_only=True)
+    data = _with_features(data, hardware)
     model.check_fits(data)
-    datamodule = SegmentDataModule(data, model.sampling, **loader_settings(config))
+    datamodule = _datamodule(config, model, data)
     trainer = build_trainer(config, hardware, folder)
     if _is_first_process():
         # In a training run's own directory, that run's config must survive.
@@ -103,12 +106,16 @@ def test(config: DictConfig, folder: Path) -> None:
 def check(config: DictConfig, folder: Path) -> None:
     """Do what a run does before it extracts and trains, and describe what it finds."""
     with all_faults_at_once(shown=None):
-        data = checked_data(config, 1, _starting_point(config)[2])
+        data = checked_data(config, _task(config), 1, _starting_point(config)[2])
     model, datamodule = _rehearse(config, data)
     print(f"Data: {data}")
-    print_overview(data)
+    data.task.print_overview(data.parts)
     print(f"Model: {_describe_model(model, datamodule)}")
     print("No faults.")
+
+
+def _task(config: DictConfig) -> Task:
+    return target_and_settings(config.model, "model")[0].task
 
 
 def _starting_point(config: DictConfig) -> tuple[Path | None, Source, dict[str, Any] | None]:
@@ -118,23 +125,29 @@ def _starting_point(config: DictConfig) -> tuple[Path | None, Source, dict[str, 
     return resume, source, read_checkpoint(source) if source else None
 
 
-def _rehearse(config: DictConfig, data: PreparedData) -> tuple[LocalizationModule, SegmentDataModule]:
+def _rehearse(config: DictConfig, data: PreparedData) -> tuple[TaskModule, TaskDataModule]:
     """Build without features, so that a bad setting is refused before hours of extraction."""
     with torch.random.fork_rng(devices=[]):
         model = new_model(config, replace(data, feature_dim=data.feature_dim or 1))
-    return model, SegmentDataModule(data, model.sampling, **loader_settings(config))
+    return model, _datamodule(config, model, data)
+
+
+def _datamodule(config: DictConfig, model: TaskModule, data: PreparedData, **settings: Any) -> TaskDataModule:
+    datamodule = model.datamodule(data, **settings, **loader_settings(config))
+    record(config.data, {"batch_size": datamodule.batch_size, "protocol": datamodule.protocol})
+    return datamodule
 
 
 def _with_features(data: PreparedData, hardware: dict[str, Any]) -> PreparedData:
     return data.extracted(memory_budget(local_processes(hardware)), extraction_devices(hardware))
 
 
-def _describe_model(model: LocalizationModule, datamodule: SegmentDataModule) -> str:
-    samples = len(datamodule.train_windows or ())
-    return f"{type(model).__name__} on {model.sampling}; {samples:,} samples an epoch"
+def _describe_model(model: TaskModule, datamodule: TaskDataModule) -> str:
+    samples = f"{datamodule.describe_samples()}; {datamodule.num_samples:,} samples an epoch"
+    return f"{type(model).__name__} on {samples}"
 
 
-def _restore_best_epoch(trainer: pl.Trainer, model: LocalizationModule, folder: Path) -> None:
+def _restore_best_epoch(trainer: pl.Trainer, model: TaskModule, folder: Path) -> None:
     keeper = next((each for each in trainer.checkpoint_callbacks if isinstance(each, Checkpoints)), None)
     if keeper is None:
         return

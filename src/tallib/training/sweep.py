@@ -24,7 +24,10 @@ from tallib.training.run_folder import VALIDATION_FILE, save_config
 _JOB_FILE = ".hydra/job.json"
 _REPEAT = re.compile(r"(seed|data\.split|data\.split_seed)=.*|data\.root=.*(split|fold)[-_]?\d+\W*")
 """Jobs that differ only in such overrides are repeats of one experiment."""
-_SHOWN = ("ar_10", "ar_100", "ar_auc", "map_50", "map")
+_SHOWN = (
+    *("ar_10", "ar_100", "ar_auc", "map_50", "map"),
+    *("ap", "roc_auc", "roc_auc_anomalous", "video_roc_auc", "online_ap", "online_roc_auc"),
+)
 
 
 def run_job(command: str, config: DictConfig, folder: Path) -> float:

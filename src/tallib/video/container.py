@@ -23,20 +23,20 @@ _FALLBACK_FPS = 25
 
 
 class VideoFile:
-    def __init__(self, path: Path, container: InputContainer) -> None:
-        self.path, self.container = path, container
+    def __init__(self, name: str, container: InputContainer) -> None:
+        self.name, self.container = name, container
         films = [
             each
             for each in container.streams.video
             if not each.disposition & av.stream.Disposition.attached_pic
         ]
         if not films:
-            raise InputError(f"{path} has no video track.")
+            raise InputError(f"{name} has no video track.")
         self.video = max(films, key=_is_default)
         if self.video.codec_context is None:
-            raise InputError(f"{path} has a video codec that FFmpeg cannot decode.")
+            raise InputError(f"{name} has a video codec that FFmpeg cannot decode.")
         if self.video.width * self.video.height > MAX_PIXELS:
-            raise InputError(f"{path} has frames of more than the limit of {MAX_PIXELS:,} pixels.")
+            raise InputError(f"{name} has frames of more than the limit of {MAX_PIXELS:,} pixels.")
         self.video.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         sounds = [each for each in container.streams.audio if each.codec_context is not None]
         self.audio = max(sounds, key=_is_default, default=None)
@@ -74,7 +74,7 @@ def _is_default(stream: av.stream.Stream) -> bool:
 def open_video(path: Path) -> Iterator[VideoFile]:
     try:
         with av.open(f"file:{path.absolute()}", options=_OPTIONS, metadata_errors="ignore") as container:
-            yield VideoFile(path, container)
+            yield VideoFile(str(path), container)
     except av.FFmpegError as error:
         known = isinstance(error, FileNotFoundError | PermissionError)
         raise InputError(

@@ -65,8 +65,8 @@ def timed_frames(
                 latest = (stamp - delay) * tick
             yield latest, frame
     if latest is None:
-        raise InputError(f"{file.path} has no frame that can be decoded.")
+        raise InputError(f"{file.name} has no frame that can be decoded.")
     if damaged > max(1, _MOST_DAMAGED * total):
-        raise InputError(f"{file.path} is damaged: {damaged:,} of its {total:,} packets cannot be decoded.")
+        raise InputError(f"{file.name} is damaged: {damaged:,} of its {total:,} packets cannot be decoded.")
     if damaged:
-        log.warning(f"{file.path}: skipped {damaged} of {total:,} packets, which are damaged.")
+        log.warning(f"{file.name}: skipped {damaged} of {total:,} packets, which are damaged.")

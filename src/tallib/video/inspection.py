@@ -34,10 +34,10 @@ def inspect_media(path: Path, *, fps: float | None = None, duration: float | Non
             )
         return Media(path, seconds)
     with open_video(path) as file:
-        return Media(path, _duration(file), file.audio is not None)
+        return Media(path, round(_end(file) - _first_frame_time(path), 6), file.audio is not None)
 
 
-def _duration(file: VideoFile) -> float:
+def _end(file: VideoFile) -> float:
     ends: dict[int, float] = {}
     last, index = -math.inf, file.video.index
     for packet in file.packets():
@@ -50,11 +50,11 @@ def _duration(file: VideoFile) -> float:
         if packet.stream_index == index:
             last = max(last, stamp * tick)
     if index not in ends:
-        raise InputError(f"{file.path} has no frames.")
+        raise InputError(f"{file.name} has no frames.")
     # A frame of an AVI file is one tick long, or several with only the first one stored.
     end = ends[index] if ends[index] > last and file.has_display_times else last + file.frame_seconds
     _require_whole(file, end, max(end, *ends.values()))
-    return round(end - _first_frame_time(file.path), 6)
+    return end
 
 
 def _require_whole(file: VideoFile, video_end: float, end: float) -> None:
@@ -66,7 +66,7 @@ def _require_whole(file: VideoFile, video_end: float, end: float) -> None:
     else:
         return  # the others' durations are FFmpeg's estimates
     if end < promised * (1 - _SLACK_SHARE) - _SLACK_SECONDS:
-        raise InputError(f"{file.path} is cut off: it ends after {end:.1f} of its {promised:.1f} s.")
+        raise InputError(f"{file.name} is cut off: it ends after {end:.1f} of its {promised:.1f} s.")
 
 
 def _first_frame_time(path: Path) -> float:

@@ -1,41 +1,63 @@
 """One streaming pass over a video that serves every kind of sample."""
 
+import math
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 
 import av
+import numpy as np
 
 from tallib.structures import Array
 from tallib.video.container import VideoFile, open_video
 from tallib.video.decoding import timed_frames
 from tallib.video.image_folders import frame_files, read_image
 from tallib.video.inspection import Media
-from tallib.video.tracks import Pictures, Scaler, Sound, SoundTrack, repeated
+from tallib.video.live import LiveSource, open_live
+from tallib.video.tracks import Clock, Kind, Pictures, Scaler, Sound, SoundTrack, repeated
 
 _MOST_EARLY_SOUND = 2000
 """Audio frames that wait for the first picture: most of a minute."""
+_LATEST_LIVE_SOUND = 2.0
+"""Seconds behind the picture, after which a live source counts as silent."""
 
 
 def read_samples(
-    media: Media, wanted: Sequence[Pictures | Sound], threads: int = 1
-) -> Generator[tuple[Pictures | Sound, Array], None, None]:
-    """Blocks of consecutive samples [n, ...] of each wanted kind, as the file gives them."""
-    pictures = [each for each in dict.fromkeys(wanted) if isinstance(each, Pictures)]
-    if media.path.is_dir():
-        yield from _from_images(media, pictures)
+    media: Media | LiveSource, wanted: Sequence[Kind], threads: int = 1
+) -> Generator[tuple[Kind, Array], None, None]:
+    """Blocks of consecutive samples [n, ...] of each wanted kind, as the source gives them.
+
+    With a `Clock`, missing sound comes as silence as time goes on, so that nobody waits for it.
+    """
+    if isinstance(media, Media) and media.path.is_dir():
+        yield from _from_images(media, wanted)
         return
-    with open_video(media.path) as file:
-        file.video.codec_context.thread_type, file.video.codec_context.thread_count = "AUTO", threads
-        yield from _FileReader(file, pictures, media.duration).read(sound=Sound() in wanted)
+    with open_video(media.path) if isinstance(media, Media) else open_live(media) as file:
+        if not file.video.codec_context.is_open:  # a caller's own container may have been read from
+            file.video.codec_context.thread_type, file.video.codec_context.thread_count = "AUTO", threads
+        yield from _FileReader(file, wanted, media.duration if isinstance(media, Media) else None).read()
 
 
-def _from_images(media: Media, pictures: list[Pictures]) -> Iterator[tuple[Pictures, Array]]:
-    files = frame_files(media.path)
+def _pictures(wanted: Sequence[Kind]) -> list[Pictures]:
+    return [each for each in dict.fromkeys(wanted) if isinstance(each, Pictures)]
+
+
+def _tick(
+    wanted: Sequence[Kind], track: SoundTrack, time: float, patience: float
+) -> Iterator[tuple[Kind, Array]]:
+    if Clock() in wanted:
+        if Sound() in wanted:
+            yield from ((Sound(), block) for block in track.silent_until(time - patience))
+        yield Clock(), np.array([time])
+
+
+def _from_images(media: Media, wanted: Sequence[Kind]) -> Iterator[tuple[Kind, Array]]:
+    files, track = frame_files(media.path), SoundTrack()
     step = media.duration / len(files)
     for number, path in enumerate(files):
-        for wanted in pictures:
-            if count := _times_shown(wanted, number * step, (number + 1) * step, number + 1 == len(files)):
-                yield wanted, repeated(read_image(path, wanted.width, wanted.height, wanted.gray), count)
+        for each in _pictures(wanted):
+            if count := _times_shown(each, number * step, (number + 1) * step, number + 1 == len(files)):
+                yield each, repeated(read_image(path, each.width, each.height, each.gray), count)
+        yield from _tick(wanted, track, (number + 1) * step, 0)
 
 
 def _times_shown(wanted: Pictures, start: float, end: float, is_last: bool = False) -> int:
@@ -44,13 +66,14 @@ def _times_shown(wanted: Pictures, start: float, end: float, is_last: bool = Fal
 
 
 class _FileReader:
-    def __init__(self, file: VideoFile, pictures: list[Pictures], duration: float) -> None:
-        self.file, self.pictures, self.duration = file, pictures, duration
+    def __init__(self, file: VideoFile, wanted: Sequence[Kind], duration: float | None) -> None:
+        self.file, self.wanted, self.pictures, self.duration = file, wanted, _pictures(wanted), duration
         self._origin: float | None = None
         self._scalers: list[Scaler] = []
 
-    def read(self, sound: bool) -> Iterator[tuple[Pictures | Sound, Array]]:
-        track = SoundTrack()
+    def read(self) -> Iterator[tuple[Kind, Array]]:
+        track, sound = SoundTrack(), Sound() in self.wanted
+        patience = 0 if not self.file.audio else math.inf if self.duration else _LATEST_LIVE_SOUND
         waiting: deque[tuple[float | None, av.AudioFrame]] = deque(maxlen=_MOST_EARLY_SOUND)
         shown, since = None, 0.0
         for time, frame in timed_frames(self.file, sound=sound, is_seen=self._is_seen):
@@ -62,14 +85,17 @@ class _FileReader:
                 # Only the next frame tells how long one is on show.
                 if shown:
                     yield from self._show(shown, since, time - self._origin)
+                    yield from _tick(self.wanted, track, time - self._origin, patience)
                 shown, since = frame, time - self._origin
             while waiting and self._origin is not None:
                 time, frame = waiting.popleft()
                 for block in track.take(None if time is None else time - self._origin, frame):
                     yield Sound(), block
         assert shown  # or `timed_frames` would have refused the file
-        yield from self._show(shown, since, self.duration, is_last=True)
+        end = self.duration or since + self.file.frame_seconds
+        yield from self._show(shown, since, end, is_last=True)
         yield from ((Sound(), block) for block in track.drain())
+        yield from _tick(self.wanted, track, end, patience)
 
     def _show(
         self, frame: av.VideoFrame, start: float, end: float, is_last: bool = False

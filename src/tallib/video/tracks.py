@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import av
 import numpy as np
@@ -36,6 +37,18 @@ class Sound:
 
     rate: float = SOUND_RATE
     phase: float = 0.5
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The seconds up to which pictures have been given. The last is the duration."""
+
+
+Kind: TypeAlias = Pictures | Sound | Clock
+
+
+def silence(count: int) -> Array:
+    return repeated(np.zeros((), np.int16), count)
 
 
 def repeated(sample: Array, count: int) -> Array:
@@ -84,6 +97,12 @@ class SoundTrack:
         frame.pts = None
         yield from self._placed(self._resampler.resample(frame))
 
+    def silent_until(self, time: float) -> Iterator[Array]:
+        """Give up on any sound before this time that has not come."""
+        if (missing := math.floor(max(time, 0) * SOUND_RATE) - self._given) > 0:
+            self._given += missing
+            yield silence(missing)
+
     def drain(self) -> Iterator[Array]:
         if self._resampler:
             yield from self._placed(self._resampler.resample(None))
@@ -91,7 +110,7 @@ class SoundTrack:
     def _placed(self, frames: list[av.AudioFrame]) -> Iterator[Array]:
         for frame in frames:
             if self._position > self._given:
-                yield repeated(np.zeros((), np.int16), self._position - self._given)
+                yield silence(self._position - self._given)
             yield frame.to_ndarray()[0, max(0, self._given - self._position) :]
             self._position += frame.samples
             self._given = max(self._given, self._position)

@@ -10,7 +10,7 @@ from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
 from tallib.data import Sampling
-from tallib.errors import InputError, require_integer, require_number, require_positive
+from tallib.errors import require_integer, require_number, require_positive
 from tallib.layers import IoUSampler, perturb
 from tallib.models.bsn.generation import Proposals, generate_proposals
 from tallib.models.bsn.loss import LOSS_NAMES, pem_loss, tem_losses, with_total
@@ -20,7 +20,7 @@ from tallib.models.bsn.targets import pem_targets, tem_targets
 from tallib.models.labelling import Labelling
 from tallib.models.merging import Suppression
 from tallib.models.proposals import LENGTH, MOST_CHANNELS, ProposalModule
-from tallib.models.schedules import Stage, total_steps, with_stages
+from tallib.models.schedules import Stage, checked_drop_epochs, total_steps, with_stages
 from tallib.structures import Array
 
 log = logging.getLogger(__name__)
@@ -94,7 +94,7 @@ class BSN(ProposalModule):
         require_positive("pem_lr", pem_lr)
         require_number("pem_weight_decay", pem_weight_decay)
         for name in ("lr_drop_epochs", "pem_lr_drop_epochs"):
-            _require_epochs(name, self.hparams[name])
+            self.hparams[name] = checked_drop_epochs(name, self.hparams[name])
         self.sampler = IoUSampler(low_iou, high_iou, low_ratio=2)
         self.tem, self.bsp, self.pem = TEM(feature_dim, tem_dim), BSPSampler(), PEM(pem_dim)
         self.tem_frozen = False
@@ -155,10 +155,3 @@ class BSN(ProposalModule):
     def on_train_end(self) -> None:
         super().on_train_end()
         self.tem_frozen = False
-
-
-def _require_epochs(name: str, epochs: object) -> None:
-    if not isinstance(epochs, list | tuple | None):
-        raise InputError(f"{name} must be a list of epochs such as [7,14], not {epochs!r}.")
-    for epoch in epochs or ():
-        require_integer(f"Each of {name}", epoch, 0)

@@ -1,0 +1,11 @@
+# @package _global_
+# The setting of the authors' code.
+model:
+  standardize: false
+  lr: 1.0e-4
+  lr_drop_epochs: [9]
+data:
+  batch_size: 128
+  augment: false
+trainer:
+  max_epochs: 50

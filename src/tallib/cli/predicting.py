@@ -1,0 +1,93 @@
+"""`tallib predict`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tallib.cli.commands import count_videos, devices_of
+from tallib.errors import Faults, InputError
+from tallib.garbage import collection_paused
+
+if TYPE_CHECKING:
+    from tallib.models import TaskModule
+
+
+def predict(
+    checkpoint: Path,
+    inputs: list[str],
+    output: Path | None,
+    duration: float | None,
+    fps: float | None,
+    device: str | None,
+    class_scores: Path | None,
+    false_alarm_rate: float | None,
+    online: bool,
+    format: str | None,
+    option: list[str],
+) -> None:
+    from tallib.formats import read_class_scores
+    from tallib.formats.results import check_result_path, write_results
+
+    if output:
+        check_result_path(output)
+    if online and class_scores:
+        raise InputError("--class-scores labels segments, and --online finds none.")
+    if malformed := [each for each in option if "=" not in each]:
+        raise InputError(f"--option takes KEY=VALUE, not {malformed[0]!r}.")
+    with collection_paused(for_good=True):
+        from tallib.cli.online import follow
+        from tallib.inference import predict_all, videos_for
+        from tallib.inference.streaming import is_live
+
+    live = [each for each in inputs if format or is_live(each)]
+    if not online and (live or option):
+        raise InputError("An address, a device, a pipe, --format and --option need --online.")
+    model = _model(checkpoint, false_alarm_rate).to(devices_of(device)[0])
+    sources = _sources(model, [Path(each) for each in inputs if each not in live], duration)
+    if output:
+        files = [path for each in sources.values() for path in (each if isinstance(each, list) else [each])]
+        check_result_path(output, inputs=filter(None, [checkpoint, class_scores, *files]))
+    # The faults are raised last, so that one bad file does not lose the results of the others.
+    with Faults() as faults:
+        results: dict[str, Any] = {}
+        if online:
+            options = dict(each.split("=", 1) for each in option)
+            settings = {"duration": duration, "fps": fps, "format": format, "options": options}
+            results = follow(model, sources, live, settings, faults, keep=bool(output))
+        else:
+            outside_scores = read_class_scores(class_scores, sources) if class_scores else {}
+            videos = videos_for(model, sources, duration, fps, faults)
+            for name, result in predict_all(model, videos, outside_scores):
+                results[name] = result
+                if not output:
+                    print(f"{name}: {result}")
+        if output and results:
+            write_results(output, results)
+            print(f"Wrote the results of {count_videos(len(results))} to {output}")
+
+
+def _model(checkpoint: Path, false_alarm_rate: float | None) -> "TaskModule":
+    from tallib.inference import load
+    from tallib.models import AnomalyModule
+
+    model = load(checkpoint)
+    if false_alarm_rate is None:
+        return model
+    if not (isinstance(model, AnomalyModule) and model.thresholds.calibrated):
+        raise InputError(
+            f"--false-alarm-rate needs thresholds from held-out normal videos; {checkpoint} has none."
+        )
+    return load(checkpoint, false_alarm_rate=false_alarm_rate)
+
+
+def _sources(model: "TaskModule", inputs: list[Path], duration: float | None) -> dict[str, Any]:
+    from tallib.formats import find_feature_files, find_videos
+    from tallib.formats.media import is_feature_file, named_inputs, uniquely_named
+    from tallib.inference.joining import by_video
+
+    # In a folder with both, a model that extracts for itself takes the videos.
+    finders = (find_videos, find_feature_files) if model.extraction else (find_feature_files, find_videos)
+    named = named_inputs(inputs, *finders)
+    outside_features = not model.extraction and any(is_feature_file(path) for _, path in named)
+    if outside_features and duration is None and model.timing.rate:
+        print(f"Taking {model.timing.rate:.4g} rows a second, as in training; --duration overrides that.")
+    return by_video(named, len(model.streams)) if model.streams else uniquely_named(named)

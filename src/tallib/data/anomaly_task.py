@@ -1,0 +1,94 @@
+"""The data of models that learn from one label a video, and score each moment."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+from tallib.data.splits import Parts, Split
+from tallib.data.tasks import Task
+from tallib.errors import Faults, InputError, some
+from tallib.formats.names import usual_spellings
+from tallib.metrics.curve_files import warn_of_unlocated
+from tallib.metrics.display import print_table
+from tallib.structures import NORMAL, Video, is_normal
+
+log = logging.getLogger(__name__)
+
+_MOST_PAST_THE_END = 0.1
+
+
+class AnomalyTask(Task):
+    name = "anomalies"
+    keeps_crops = listens = True
+    least_rate = 2.0
+
+    def split(self, videos: Sequence[Video], split: Split) -> Parts:
+        return split.with_normal_videos(videos)
+
+    def timed(self, parts: Parts) -> list[Video]:
+        _, val, test = parts
+        return [*test, *(val if any(len(video.anomalies) for video in val) else ())]
+
+    def check_labels(self, videos: Sequence[Video]) -> None:
+        labelled = any(video.label for video in videos)
+        # Test or validation videos that all lack labels are not used.
+        used = {None, "train", *(video.subset for video in videos if video.is_anomalous)}
+        with Faults() as faults:
+            for video in videos:
+                if is_normal(video.label) and len(video.anomalies):
+                    faults.add(f"{video} is labelled {NORMAL}, but has a segment. Remove one of the two.")
+                elif labelled and video.subset in used and not video.label and not len(video.segments):
+                    faults.add(
+                        f"{video} has no label and no segment. Label it {NORMAL}, or name its anomaly."
+                    )
+
+    def check_parts(self, parts: Parts, training: bool) -> None:
+        train, val, test = parts
+        # A public dataset's stray segment is let pass, but this many mean that the rows are misplaced.
+        located = [video for video in test if len(video.anomalies)]
+        late = [video.id for video in located if video.anomalies.starts.max() >= video.end]
+        if len(late) > _MOST_PAST_THE_END * len(located):
+            raise InputError(
+                f"Anomalies start after the features of {some(late)} end. Correct the features' rate or "
+                "stride, or for rows that lie evenly over each video give videos.csv with video,duration."
+            )
+        warn_of_unlocated(test)
+        if training:
+            self._check_training(train, val, test)
+        if all(video.is_anomalous for video in test) and not located:
+            raise InputError(f"The test videos cannot be scored: none is {NORMAL}, and none has a segment.")
+
+    def _check_training(self, train: list[Video], val: list[Video], test: list[Video]) -> None:
+        if not any(video.is_anomalous for video in train):
+            raise InputError(
+                f"Training needs an anomalous video of the subset train, besides the {len(test)} to score."
+            )
+        if all(video.is_anomalous for video in train):
+            raise InputError(
+                f"Training needs {NORMAL} videos, but has only {some(sorted(set(_labels(train))))}. "
+                f"List videos in which nothing happens in videos.csv, with the label {NORMAL}."
+            )
+        if all(video.is_anomalous for video in val):
+            log.warning(f"No {NORMAL} video is held out, so events will be scores above 0.5.")
+
+    def count(self, videos: Sequence[Video]) -> str:
+        return f"{sum(video.is_anomalous for video in videos):,} anomalous"
+
+    def print_overview(self, parts: dict[str, list[Video]]) -> None:
+        rows = []
+        for name, videos in parts.items():
+            anomalous = sum(video.is_anomalous for video in videos)
+            located = sum(len(video.anomalies) > 0 for video in videos)
+            counts = len(videos), anomalous, located, sum(video.num_rows for video in videos)
+            rows.append([name, *(f"{count:,}" for count in counts)])
+        print_table(["subset", "videos", "anomalous", "with segments", "snippets"], rows, 1)
+        spellings = usual_spellings(label for videos in parts.values() for label in _labels(videos))
+        by_part = [Counter(map(spellings.get, _labels(videos))) for videos in parts.values()]
+        labels = dict.fromkeys(spellings.values())
+        print_table(
+            ["label", *parts], ([name, *(f"{each[name]:,}" for each in by_part)] for name in labels), 1
+        )
+
+
+def _labels(videos: Sequence[Video]) -> list[str]:
+    return [video.label or ("anomalous" if video.is_anomalous else NORMAL) for video in videos]

@@ -1,0 +1,51 @@
+"""What the torch datasets of all tasks share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from tallib.structures import Video
+
+
+@dataclass
+class Batch:
+    """A subclass has tensors as its first fields, in the order that its model's `objective` takes them."""
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return tuple(self._named_tensors().values())
+
+    def to(self, device: torch.device) -> Self:
+        # A blocking copy would make each step wait for the GPU to finish the one before.
+        return self._with(lambda tensor: tensor.to(device, non_blocking=device.type == "cuda"))
+
+    def pin_memory(self) -> Self:
+        return self._with(Tensor.pin_memory)
+
+    def _named_tensors(self) -> dict[str, Tensor]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, Tensor)}
+
+    def _with(self, change: Callable[[Tensor], Tensor]) -> Self:
+        return replace(self, **{name: change(tensor) for name, tensor in self._named_tensors().items()})
+
+
+_Batch = TypeVar("_Batch", bound=Batch)
+
+
+class Batches(Dataset[_Batch]):
+    """Indexed by a whole batch's list of keys, which spares a copy and the collation."""
+
+    videos: Sequence[Video]
+    pinned = False
+    """Build batches straight in page-locked memory, which only the process that owns the GPU can."""
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def empty(self, *shape: int) -> Tensor:
+        return torch.empty(shape, dtype=torch.float32, pin_memory=self.pinned)

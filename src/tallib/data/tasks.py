@@ -1,0 +1,39 @@
+"""What a kind of model asks of the data."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from tallib.data.splits import Parts, Split
+from tallib.structures import Video
+
+
+class Task:
+    name: ClassVar[str]
+    keeps_crops: ClassVar[bool] = False
+    """Whether features keep their crops apart. If not, they are averaged."""
+    listens: ClassVar[bool] = False
+    """Whether the default extraction includes the sound, where there is any."""
+    least_rate: ClassVar[float]
+    """Of the default extraction, in rows a second."""
+
+    def split(self, videos: Sequence[Video], split: Split) -> Parts:
+        raise NotImplementedError
+
+    def timed(self, parts: Parts) -> list[Video]:
+        """The videos whose rows must be placed in time."""
+        return [video for part in parts for video in part]
+
+    def check_labels(self, videos: Sequence[Video]) -> None:
+        """Before the videos are split."""
+
+    def check_parts(self, parts: Parts, training: bool) -> None:
+        """After the features have been read."""
+        raise NotImplementedError
+
+    def count(self, videos: Sequence[Video]) -> str:
+        """What they hold to learn from."""
+        raise NotImplementedError
+
+    def print_overview(self, parts: dict[str, list[Video]]) -> None:
+        """What `tallib check` shows of sound data."""
+        raise NotImplementedError

@@ -1,0 +1,57 @@
+"""Inputs that are the crops and streams of one video, for a model that was trained on such."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from tallib.errors import InputError, some
+from tallib.formats.crops import split_crop
+from tallib.formats.media import is_feature_file
+from tallib.formats.names import video_id
+from tallib.formats.streams import described, spelled_out
+from tallib.structures import Stream, Streams
+
+
+def by_video(named: Iterable[tuple[str, Path]], num_streams: int) -> dict[str, Path | list[Path]]:
+    """Each video's feature files. The streams of one may lie in any folders."""
+    files: dict[str, list[Path]] = {}
+    for name, path in named:
+        if is_feature_file(path):
+            name = split_crop(name.rpartition("/")[2] if num_streams > 1 else name)[0]
+        files.setdefault(name, []).append(path)
+    return {name: paths if len(paths) > 1 else paths[0] for name, paths in files.items()}
+
+
+def as_streams(paths: list[Path], trained: Streams) -> Streams:
+    """One video's files in the order of the training streams, by their widths and their folders' names."""
+    groups: dict[tuple[Path, str, bool], list[Path]] = {}
+    for path in paths:
+        name, crop = split_crop(video_id(path.name))
+        groups.setdefault((path.parent, name, bool(crop and crop.isdigit())), []).append(path)
+    given = [Stream(folder.name, files=tuple(sorted(files))) for (folder, *_), files in groups.items()]
+    if len(trained) < 2:
+        if trained and len(given) > 1:
+            raise InputError(f"{some([each.files[0] for each in given])} have one id. Predict on each alone.")
+        return tuple(given)
+
+    left = [
+        replace(each, width=kind.width) for each, kind in zip(given, described(tuple(given)), strict=True)
+    ]
+    if len(left) == 1 and left[0].width == sum(each.width for each in trained):
+        return tuple(left)  # joined already
+    if sorted(each.width for each in left) != sorted(each.width for each in trained):
+        have = " and ".join(f"{each.files[0]} ({each.width})" for each in left)
+        raise InputError(f"The checkpoint takes {spelled_out(trained)} for each video, but got {have}.")
+    named = [each for kind in trained for each in left if _is_named(each, kind)]
+    chosen = []
+    for kind in trained:
+        fitting = [each for each in left if each.width == kind.width]
+        # Without a telling name, the order of the inputs decides.
+        best = max(fitting, key=lambda each: (_is_named(each, kind), each not in named))
+        left.remove(best)
+        chosen.append(replace(best, rate=kind.rate))
+    return tuple(chosen)
+
+
+def _is_named(stream: Stream, kind: Stream) -> bool:
+    return kind.name.casefold() in stream.name.casefold()

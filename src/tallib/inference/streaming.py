@@ -1,0 +1,116 @@
+"""Scores as a video goes on."""
+
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tallib.data.checks import width_fault
+from tallib.errors import InputError, require_positive
+from tallib.formats import as_features
+from tallib.formats.media import is_feature_file
+from tallib.inference.inputs import cannot_take_videos, is_file_list, with_features
+from tallib.models import AnomalyModule, TaskModule
+from tallib.structures import Array, ScoreUpdate
+
+_ROWS_AT_ONCE = 1024
+
+
+def stream(
+    model: TaskModule,
+    source: Any,
+    *,
+    duration: float | None = None,
+    fps: float | None = None,
+    format: str | None = None,
+    options: Mapping[str, str] | None = None,
+) -> Generator[ScoreUpdate, None, None]:
+    """Each snippet's score by the online head, as soon as the snippet ends.
+
+    `source` is what `predict` takes, or anything that PyAV opens: an address, a camera, a file object,
+    an open container, or `-` for standard input. `format` and `options` go to `av.open`.
+    It may also be an iterator of feature rows, each [channels] or [crops, channels].
+    """
+    model = require_online(model)
+    for name, value in {"The duration": duration, "The frame rate": fps}.items():
+        if value is not None:
+            require_positive(name, value)
+    if isinstance(source, str | Path):
+        source = str(source) if format or is_live(str(source)) else Path(source).expanduser()
+    if isinstance(source, Iterator) and not hasattr(source, "read"):
+        blocks = _given_rows(model, source)
+    elif (
+        hasattr(source, "shape")
+        or is_file_list(source)
+        or (isinstance(source, Path) and is_feature_file(source))
+    ):
+        blocks = _stored_rows(model, source, duration)
+    else:
+        blocks = _extracted_rows(model, source, duration, fps, format, options or {})
+    return _updates(model, blocks)
+
+
+def is_live(text: str) -> bool:
+    """An address, standard input, a device or a pipe, as opposed to a file or a folder."""
+    return "://" in text or text == "-" or Path(text).is_char_device() or Path(text).is_fifo()
+
+
+def require_online(model: TaskModule) -> AnomalyModule:
+    if not isinstance(model, AnomalyModule):
+        raise InputError(f"A {type(model).__name__} needs the whole video. HL-Net can run online.")
+    return model
+
+
+def _updates(
+    model: AnomalyModule, blocks: Iterable[tuple[Array, list[float]]]
+) -> Generator[ScoreUpdate, None, None]:
+    """From blocks of rows [n, crops, channels], each with the seconds at which its rows end."""
+    scorer, threshold, start = model.online_scorer(), model.online_threshold, 0.0
+    for rows, ends in blocks:
+        for end, score in zip(ends, scorer(rows).tolist(), strict=True):
+            yield ScoreUpdate(start, end, score, score > threshold)
+            start = end
+
+
+def _stored_rows(
+    model: AnomalyModule, source: Any, duration: float | None
+) -> Iterator[tuple[Array, list[float]]]:
+    video = with_features(model, "video", source, duration)
+    features: Any = video.features
+    grid = video.grid
+    ends = [*(grid.start + row * grid.step for row in range(1, grid.size))]
+    ends.append(video.end if video.end > max(ends, default=0) else grid.start + grid.span)
+    parts = (slice(first, first + _ROWS_AT_ONCE) for first in range(0, grid.size, _ROWS_AT_ONCE))
+    return ((features[part], ends[part]) for part in parts)
+
+
+def _given_rows(model: AnomalyModule, rows: Iterator[Any]) -> Iterator[tuple[Array, list[float]]]:
+    """Where the training features had no single rate, times are counted in rows."""
+    crops = None
+    for number, row in enumerate(rows):
+        origin = f"The stream's row {number}"
+        features = as_features(row[None] if hasattr(row, "shape") else [row], origin, crops=True)
+        if features.shape[2] != model.feature_dim:
+            raise InputError(width_fault(origin, 1, features.shape[2], model.feature_dim))
+        if (crops := crops or features.shape[1]) != features.shape[1]:
+            raise InputError(f"{origin} has {features.shape[1]} crops, but those before it had {crops}.")
+        yield features, [(number + 1) / (model.timing.rate or 1)]
+
+
+def _extracted_rows(
+    model: AnomalyModule,
+    source: Any,
+    duration: float | None,
+    fps: float | None,
+    format: str | None,
+    options: Mapping[str, str],
+) -> Iterator[tuple[Array, list[float]]]:
+    from tallib.extractors.streaming import stream_rows
+    from tallib.video import LiveSource, Media, inspect_media
+
+    media: Media | LiveSource = LiveSource(source, format, options)
+    if not model.extraction:
+        raise InputError(cannot_take_videos(model, str(source if isinstance(source, Path) else media)))
+    if isinstance(source, Path):
+        media = inspect_media(source, fps=fps, duration=duration)
+    rows = stream_rows(media, model.extraction, str(model.device))
+    return ((row[None], [end]) for row, end in rows)

@@ -1,0 +1,50 @@
+"""From a false-alarm rate to a threshold on the scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tallib.errors import require_number
+from tallib.structures import Array
+
+_RATES = np.r_[0:100, 100:1000:10, 1000:10_000:100] / 10_000
+_UNCALIBRATED = 0.5
+
+
+class Thresholds(nn.Module):
+    """For the offline and the online head. All rates are stored, so that another can be chosen later."""
+
+    table: Tensor
+
+    def __init__(self, false_alarm_rate: float) -> None:
+        super().__init__()
+        require_number("false_alarm_rate", false_alarm_rate, 0, _RATES[-1])
+        self.false_alarm_rate = false_alarm_rate
+        self.register_buffer("table", torch.full((2, len(_RATES)), _UNCALIBRATED, dtype=torch.float64))
+
+    def calibrate(self, offline: Sequence[Array], online: Sequence[Array]) -> None:
+        """From normal videos' scores: at most each rate of them lies above its threshold."""
+        scores = np.sort([np.concatenate(offline), np.concatenate(online)])
+        above = (_RATES * scores.shape[1] + 1e-9).astype(int)
+        self.table.copy_(torch.from_numpy(scores[:, -1 - above]))
+
+    def reset(self) -> None:
+        self.table.fill_(_UNCALIBRATED)
+
+    @property
+    def calibrated(self) -> bool:
+        return bool((self.table != _UNCALIBRATED).any())
+
+    def describe(self) -> str:
+        if not self.calibrated:
+            return f"Events are scores above {_UNCALIBRATED}: no normal videos have set a threshold."
+        offline, online = self()
+        return (
+            f"Events are scores above {offline:.3g} (online {online:.3g}), "
+            f"as are at most {100 * self.false_alarm_rate:g}% of the held-out normal snippets."
+        )
+
+    def forward(self) -> list[float]:
+        return self.table[:, np.searchsorted(_RATES, self.false_alarm_rate + 1e-9) - 1].tolist()

@@ -1,0 +1,69 @@
+"""Opening a source that has no end yet: a camera, an address, a pipe."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from tallib.errors import InputError
+from tallib.video.container import MAX_PIXELS, VideoFile
+
+PATIENCE_SECONDS = 10.0
+"""A source that is silent for this long has failed."""
+_SECRETS = re.compile(r"(?<=://).*@|\?.*")
+
+
+@dataclass(frozen=True)
+class LiveSource:
+    source: Any
+    """What `av.open` takes, `-` for standard input, or a container that is open already."""
+    format: str | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        """Without an address's password and query, as it goes into messages and result files."""
+        name = self.source if isinstance(self.source, str) else getattr(self.source, "name", None)
+        name = name if isinstance(name, str) and name else "The stream"
+        return _SECRETS.sub("", name) if "://" in name else name
+
+
+@contextmanager
+def open_live(live: LiveSource) -> Iterator[VideoFile]:
+    if live.format and live.format not in av.formats_available:
+        raise InputError(f"This FFmpeg has no input format {live.format!r}.")
+    problem = "cannot be opened"
+    try:
+        with (
+            nullcontext(live.source) if isinstance(live.source, InputContainer) else _open(live) as container
+        ):
+            file = VideoFile(str(live), container)
+            file.clock_may_jump |= "://" in str(live)  # a camera may be restarted
+            problem = "broke off"
+            yield file
+    except av.FFmpegError as error:
+        reason = (
+            f"nothing came for {PATIENCE_SECONDS:g} s" if isinstance(error, av.ExitError) else error.strerror
+        )
+        # Not from the error, which spells out the whole address.
+        raise InputError(f"{live} {problem}: {reason}.") from None
+
+
+def _open(live: LiveSource) -> InputContainer:
+    source = sys.stdin.buffer if live.source == "-" else live.source
+    if hasattr(source, "read1") and not source.seekable():
+        source = _Pipe(source)
+    options = {"max_pixels": str(MAX_PIXELS), **live.options}
+    timeout = PATIENCE_SECONDS if isinstance(source, str) else None
+    return av.open(source, "r", live.format, options, metadata_errors="ignore", timeout=timeout)
+
+
+class _Pipe:
+    """Hands on what has come. A buffered `read` would wait until it had all that FFmpeg asks for."""
+
+    def __init__(self, pipe: Any) -> None:
+        self.read = pipe.read1
