@@ -21,7 +21,15 @@ def private_cache(tmp_path_factory, monkeypatch):
 def warnings_logged(monkeypatch):
     """The library's warnings, whichever handlers a command has set up."""
     messages = []
-    for module in ("data.checks", "data.segment_task", "data.anomaly_task", "formats.activitynet", "metrics.files", "metrics.segment_files", "metrics.curve_files"):
+    for module in (
+        "data.checks",
+        "data.segment_task",
+        "data.anomaly_task",
+        "formats.activitynet",
+        "metrics.files",
+        "metrics.segment_files",
+        "metrics.curve_files",
+    ):
         monkeypatch.setattr(f"tallib.{module}.log.warning", messages.append)
     return messages
 

@@ -86,3 +86,49 @@ class Crash(pl.Callback):
     def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
         if (trainer.current_epoch, batch_idx) == (self.epoch, 3):
             raise MemoryError
+
+
+def incident(name, anomalous, num_rows=40, channels=8, crops=1):
+    """Features [rows, crops, channels] that are high in rows 10 to 19 of an anomalous video."""
+    features = np.random.default_rng(list(name.encode())).normal(0, 0.3, (num_rows, crops, channels))
+    features[10:20, :, ::2] += 2 * anomalous
+    return features.astype(np.float32)
+
+
+def write_incidents(root, count=60):
+    """A folder whose even videos are anomalous from 5 to 10 s. Only its test videos say when."""
+    names = {f"clip{number}": (number % 2 == 0, number < 12) for number in range(count)}
+    videos = [
+        f"{name},{'test' if tested else 'train'},{'Fight' if anomalous else 'Normal'},{20 if tested else ''}"
+        for name, (anomalous, tested) in names.items()
+    ]
+    segments = [f"{name},5,10" for name, kind in names.items() if all(kind)]
+    write_folder(
+        root, "\n".join(["video,start,end", *segments]), "\n".join(["video,subset,label,duration", *videos])
+    )
+    (root / "features").mkdir()
+    for name, (anomalous, _) in names.items():
+        np.save(root / f"features/{name}.npy", incident(name, anomalous)[:, 0])
+    return root
+
+
+def write_xd_violence(root, subsets, annotations, audio=2):
+    """By subset and id, features [rows, crops, channels], whose last `audio` channels are the sound."""
+    (root / "list").mkdir(parents=True)
+    (root / "annotations.txt").write_text("\n".join(annotations))
+    for subset, videos in subsets.items():
+        ending, lists = "Test" * (subset == "test"), {"rgb": [], "flow": [], "audio": []}
+        for name, features in videos.items():
+            seen, heard = np.split(features, [features.shape[2] - audio], axis=2)
+            files = {("audio", f"vggish/{subset}/{name}__vggish.npy"): heard[:, 0]} if audio else {}
+            for crop in range(features.shape[1]):
+                files["rgb", f"i3d/RGB{ending}/{name}__{crop}.npy"] = seen[:, crop]
+                files["flow", f"i3d/Flow{ending}/{name}__{crop}.npy"] = -seen[:-1, crop]
+            for (modality, path), array in files.items():
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                np.save(root / path, array)
+                lists[modality].append(f"/media/someone/disk/{path}")
+        for modality, lines in lists.items():
+            shuffled = np.random.default_rng(len(modality)).permutation(lines)
+            (root / f"list/{modality}{'_test' * (subset == 'test')}.list").write_text("\n".join(shuffled))
+    return root

@@ -14,6 +14,8 @@ distance_sigma: 2.718281828459045  # localized: weights are exp(-snippets apart 
 # Training
 max_length: 200  # a longer video keeps this many snippets, evenly spread
 dropout: 0.6
+channel_dropout: 0.5  # of the features, the same for all snippets of a video
+gradual_graphs: true  # the graphs' weights start at 0 and learn at a tenth of the rate
 top_k_divisor: 16  # a video's logit is the mean of its best 1 + length // 16
 distillation: positive  # the authors' term, which only raises online scores; or full cross-entropy
 distillation_weight: 5.0

@@ -87,6 +87,11 @@ def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}.")
 
 
+def require_switch(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+
+
 def require_integer(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
         raise InputError(f"{name} must be a whole number {_range(least, most)}, not {value!r}.")

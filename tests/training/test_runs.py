@@ -134,7 +134,7 @@ def test_gpus_become_trainer_arguments(monkeypatch, available, settings, expecte
 def test_the_config_repeats_the_constructor(name):
     config = OmegaConf.load(ROOT / f"conf/model/{name.lower()}.yaml")
     defaults = {name: each.default for name, each in inspect.signature(MODELS[name]).parameters.items()}
-    del defaults["num_classes"]  # always the data's
+    defaults.pop("num_classes", None)  # always the data's
     assert set(config) == {"_target_", *defaults}
     assert all(config[name] in (None, default) for name, default in defaults.items())
 

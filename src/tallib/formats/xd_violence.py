@@ -35,8 +35,8 @@ def read_xd_violence(
     for name in wanted or [""]:
         require_choice("data.modalities", name, MODALITIES)
     wanted = [name for name in MODALITIES if name in wanted]
-    marked = read_anomaly_text(locate(root, annotations) or _file(root, "annotations.txt"))
-    segments = {video.id: video.segments for video in marked}
+    marks = locate(root, annotations) or _file(root, "annotations.txt")
+    segments = {video.id: video.segments for video in read_anomaly_text(marks)}
     finder = _Finder(locate(root, features) or root)
 
     videos = []
@@ -50,7 +50,10 @@ def read_xd_violence(
             for name, (origin, _) in next(iter(lists.values())).items():
                 with faults.collect():
                     video = Video(name, subset, fps=XD_FPS, origin=origin, published=True)
-                    videos.append(_completed(video, lists, segments.get(name, video.segments)))
+                    video = _completed(video, lists, segments.get(name, video.segments))
+                    if subset == "test" and video.is_anomalous and name not in segments:
+                        raise InputError(f"{video} is violent, but is not in {marks}.")
+                    videos.append(video)
     return videos
 
 

@@ -31,4 +31,5 @@ class Standardize(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         # Rows of zeros are padding, and stay zero.
-        return (features - self.mean * features.any(dim=-1, keepdim=True)) * self.scale
+        is_used = features.any(dim=-1, keepdim=True).to(features.dtype)
+        return torch.addcmul(features, is_used, self.mean, value=-1).mul_(self.scale)

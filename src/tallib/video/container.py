@@ -11,10 +11,11 @@ from av.container import InputContainer
 from tallib.errors import InputError
 
 MAX_PIXELS = 8192 * 8192
+CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,gif,yuv4mpegpipe"
 # Containers only: a playlist under a video's name would make FFmpeg open other files or addresses.
 _OPTIONS = {
     "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,gif,yuv4mpegpipe",
+    "format_whitelist": CONTAINERS,
     "max_pixels": str(MAX_PIXELS),
 }
 _LONGEST_STEP_BACK, _LONGEST_GAP = 0.5, 10.0

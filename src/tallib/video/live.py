@@ -11,11 +11,12 @@ import av
 from av.container import InputContainer
 
 from tallib.errors import InputError
-from tallib.video.container import MAX_PIXELS, VideoFile
+from tallib.video.container import CONTAINERS, MAX_PIXELS, VideoFile
 
 PATIENCE_SECONDS = 10.0
 """A source that is silent for this long has failed."""
-_SECRETS = re.compile(r"(?<=://).*@|\?.*")
+_SELF_CONTAINED = {"format_whitelist": f"{CONTAINERS},nut,h264,hevc,mjpeg,mpjpeg,v4l2"}
+_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ def _open(live: LiveSource) -> InputContainer:
     source = sys.stdin.buffer if live.source == "-" else live.source
     if hasattr(source, "read1") and not source.seekable():
         source = _Pipe(source)
-    options = {"max_pixels": str(MAX_PIXELS), **live.options}
+    # Only an address or a format that the user names may lead FFmpeg on to other files or addresses.
+    named = live.format or "://" in str(live)
+    options = {"max_pixels": str(MAX_PIXELS), **({} if named else _SELF_CONTAINED), **live.options}
     timeout = PATIENCE_SECONDS if isinstance(source, str) else None
     return av.open(source, "r", live.format, options, metadata_errors="ignore", timeout=timeout)
 

@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
+from torch.nn import functional as F
 
 from tallib.data import PreparedData
-from tallib.errors import InputError, require_number, require_positive
+from tallib.errors import InputError, require_number, require_positive, require_switch
 from tallib.layers import Standardize
 from tallib.models.anomaly import AnomalyModule
 from tallib.models.hlnet.loss import LOSS_NAMES, HLNetLoss
 from tallib.models.hlnet.network import BRANCHES, HLNetOutput, HLNetwork
 from tallib.models.schedules import Stage, checked_drop_epochs, total_steps, with_stages
 
-_STEPS_TO_LEARN, _FEWEST_EPOCHS, _MOST_EPOCHS = 600, 10, 200
+_STEPS_TO_LEARN, _FEWEST_EPOCHS, _MOST_EPOCHS = 300, 20, 200
+_GRAPH_LR_SHARE = 0.1
 
 
 class HLNet(AnomalyModule):
@@ -39,6 +42,8 @@ class HLNet(AnomalyModule):
         distance_sigma: float = math.e,
         max_length: int = 200,
         dropout: float = 0.6,
+        channel_dropout: float = 0.5,
+        gradual_graphs: bool = True,
         top_k_divisor: int = 16,
         distillation: str = "positive",
         distillation_weight: float = 5.0,
@@ -58,13 +63,20 @@ class HLNet(AnomalyModule):
         require_number("similarity_threshold", similarity_threshold, 0, 1)
         require_number("distance_sigma", distance_sigma, 0.1, 100)
         require_number("dropout", dropout, 0, 0.95)
+        require_number("channel_dropout", channel_dropout, 0, 0.95)
         require_positive("lr", lr)
         require_number("weight_decay", weight_decay)
         self.hparams["lr_drop_epochs"] = checked_drop_epochs("lr_drop_epochs", lr_drop_epochs)
+        for name in ("standardize", "gradual_graphs", *BRANCHES):
+            require_switch(name, self.hparams[name])
         if not (branches := [name for name in BRANCHES if self.hparams[name]]):
             raise InputError(f"The offline head needs one of its branches: {', '.join(BRANCHES)}.")
         self.standardize = Standardize(feature_dim)
         self.network = HLNetwork(feature_dim, branches, dropout, similarity_threshold, distance_sigma)
+        if gradual_graphs:
+            # Else they soon carry a video's mean to every snippet, which fits its label and locates nothing.
+            for weight in self.network.graph_weights():
+                torch.nn.init.zeros_(weight)
         self.loss = HLNetLoss(top_k_divisor, distillation, distillation_weight)
 
     def forward(self, features: Tensor, lengths: Tensor | None = None) -> HLNetOutput:
@@ -77,7 +89,10 @@ class HLNet(AnomalyModule):
         if lengths is not None:
             rows = torch.arange(features.shape[1], device=features.device)
             valid = valid * (rows < torch.as_tensor(lengths, device=features.device)[:, None])[..., None]
-        return self.network(self._scaled(features), valid)
+        features = self._scaled(features)
+        if self.training and (rate := self.hparams["channel_dropout"]):
+            features = features * F.dropout(torch.ones_like(features[:, :1]), rate)
+        return self.network(features, valid)
 
     def online_logits(self, features: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
         return self.network.approximator(self.network.fuse(self._scaled(features)), past)
@@ -99,7 +114,12 @@ class HLNet(AnomalyModule):
         return min(max(_FEWEST_EPOCHS, wanted), _MOST_EPOCHS)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        online = {"params": list(self.network.approximator.parameters()), "lr": self.hparams["lr"] / 2}
+        lr, graph_share = self.hparams["lr"], _GRAPH_LR_SHARE if self.hparams["gradual_graphs"] else 1
+        groups: list[dict[str, Any]] = [
+            {"params": []},
+            {"params": self.network.approximator.parameters(), "lr": lr / 2},
+            {"params": self.network.graph_weights(), "lr": lr * graph_share},
+        ]
         total, per_epoch = total_steps(self.trainer)
         stage = Stage(0, total, per_epoch, self.hparams["lr_drop_epochs"])
-        return with_stages(self.adam([{"params": []}, online]), [stage, stage], total)
+        return with_stages(self.adam(groups), [stage] * len(groups), total)

@@ -86,6 +86,10 @@ class HLNetwork(nn.Module):
             return holistic_graph(features, valid, self.threshold)
         return localized_graph(valid, self.sigma) if name == "localized" else score_graph(online, valid)
 
+    def graph_weights(self) -> list[nn.Parameter]:
+        """Those that act on what a graph gathers from other snippets."""
+        return [each for name, each in self.branches.named_parameters() if ".residual." not in name]
+
     @property
     def _dropout_now(self) -> float:
         return self.dropout if self.training else 0
