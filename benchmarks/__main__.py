@@ -5,6 +5,8 @@ NAMES = (
     "network",
     "proposals",
     "postprocessing",
+    "hlnet",
+    "live",
     "extraction",
     "extractors",
     "footage",

@@ -19,11 +19,10 @@ from tallib.extractors.names import parse_name
 _SIZES = {"240p": (426, 240), "1080p": (1920, 1080)}
 _NETWORKS = ("image", "resnet50", "resnet18")
 _RATE, _SECONDS, _PLAIN_BATCHES = 4, 60, (1, 8)
-# A child's own `ru_maxrss` would start at this process's size.
 _MEASURED = """
-import sys, tallib.cli
+import sys, tallib.cli, benchmarks.timing
 tallib.cli.main(sys.argv[1:])
-print(next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1])
+print(benchmarks.timing.peak_memory())
 """
 
 
@@ -66,7 +65,7 @@ def memory(scenes: dict[str, Path]) -> None:
                 command = [sys.executable, "-c", _MEASURED, "extract", path, "--output", folder]
                 started = time.perf_counter()
                 printed = subprocess.check_output(command)
-            peak = int(printed.split()[-1]) / 2**10
+            peak = int(printed.split()[-1]) / 2**20
             report(
                 f"tallib extract, {minutes} min at {size}",
                 time.perf_counter() - started,

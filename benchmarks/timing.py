@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from unittest.mock import patch
 
 
@@ -37,6 +38,12 @@ def one_thread() -> Iterator[None]:
 def empty_cache() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, TALLIB_CACHE=cache):
         yield
+
+
+def peak_memory() -> int:
+    """This process's, in bytes, on Linux. A child's `ru_maxrss` would start at its parent's size."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * int(next(line for line in lines if line.startswith("VmHWM")).split()[1])
 
 
 def tallib(*arguments: object, quiet: bool = True) -> None:

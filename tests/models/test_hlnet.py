@@ -54,6 +54,16 @@ def test_a_padded_batch_in_tiles_equals_each_video_alone_in_dense_form(lengths, 
     torch.testing.assert_close(gradients, torch.autograd.grad(expected, model.parameters()), **close)
 
 
+def test_a_step_in_parts_has_the_losses_and_gradients_of_the_whole_batch():
+    model, lengths = model_for().double(), torch.arange(60) * 37 % 200 + 1
+    batch = rows(60 * 200).view(60, 200, WIDTH).double(), lengths, (lengths % 2).double()
+    parts, whole = model.objective(*batch), model.losses(*batch)
+    torch.testing.assert_close(parts, whole)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each[0] / 3, model.parameters()) for each in (parts, whole))
+    )
+
+
 @pytest.mark.parametrize("still", [False, True])
 @torch.no_grad()
 def test_a_long_video_equals_the_dense_form_without_any_square_matrix(still):

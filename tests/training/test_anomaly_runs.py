@@ -22,6 +22,9 @@ from tests.helpers import (
     write_xd_violence,
 )
 
+IN_PARTS = ["data.batch_size=256", "trainer.max_epochs=2"]
+"""A CPU takes so large a batch a few videos at a time."""
+
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
@@ -76,7 +79,7 @@ def test_the_threshold_gives_its_rate_on_the_held_out_normal_videos(run, root, r
 
 
 def test_two_processes_train_and_score_as_one_does(overrides, run, root, tmp_path):
-    run_script(*overrides, "trainer.gpus=2", "trainer.max_epochs=2", "hydra.run.dir=two", cwd=tmp_path)
+    run_script(*overrides, "trainer.gpus=2", *IN_PARTS, "hydra.run.dir=two", cwd=tmp_path)
     main(
         [
             "test",
@@ -105,9 +108,7 @@ def test_video_labels_alone_are_enough_and_old_thresholds_do_not_outlive_their_w
 ):
     (tmp_path / "videos.csv").write_text((root / "videos.csv").read_text())
     data = ["data=folder", f"data.root={tmp_path}", f"data.features={root}/features", "data.val_fraction=0"]
-    scores = train(
-        ["model=hlnet", *data, f"weights={run}", "trainer=mixed", "trainer.max_epochs=1"], tmp_path
-    )
+    scores = train(["model=hlnet", *data, f"weights={run}", "trainer=mixed", *IN_PARTS], tmp_path)
     assert headline(scores) == {"video_roc_auc": 1, "online_video_roc_auc": 1}
     assert tallib.load(tmp_path).threshold == 0.5 and "no normal videos have set" in capsys.readouterr().out
 

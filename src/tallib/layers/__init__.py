@@ -4,7 +4,17 @@ from tallib.layers.balanced_loss import IoUSampler, balanced_loss, masked_mean
 from tallib.layers.boundaries import likely_boundaries
 from tallib.layers.cuda_graph import GraphedLoss
 from tallib.layers.dropout import relu_dropout
-from tallib.layers.fast import Conv1d, Conv2d, Linear, avoid_slow_kernels, broadcast, linear, row_products
+from tallib.layers.early_gradients import summed_in_turn
+from tallib.layers.fast import (
+    Conv1d,
+    Conv2d,
+    Linear,
+    avoid_slow_kernels,
+    broadcast,
+    linear,
+    over_time,
+    row_products,
+)
 from tallib.layers.perturb import perturb
 from tallib.layers.precision import full_precision, without_autocast
 from tallib.layers.sparse import SparseMatrix
@@ -25,8 +35,10 @@ __all__ = [
     "likely_boundaries",
     "linear",
     "masked_mean",
+    "over_time",
     "perturb",
     "relu_dropout",
     "row_products",
+    "summed_in_turn",
     "without_autocast",
 ]

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from tallib.layers.early_gradients import with_gradients
 
 _WARM_UP_PASSES = 2
 
@@ -23,7 +24,6 @@ class GraphedLoss:
 
     A small network's step is bound by launching its hundreds of kernels. Recording them takes a
     fraction of a second for each shape of input, where `torch.compile` takes most of a minute.
-    The gradients reach the parameters through autograd, so DDP and accumulation work as usual.
     `compute` must not wait for the GPU or branch on values.
     """
 
@@ -42,7 +42,8 @@ class GraphedLoss:
         recording = self._recordings[shapes]
         for recorded, tensor in zip(recording.inputs, inputs, strict=True):
             recorded.copy_(tensor)
-        return _Replay.apply(recording, *self._parameters.values())
+        recording.graph.replay()
+        return with_gradients(recording.losses, recording.gradients, self._parameters.values())
 
     def _record(self, inputs: list[Tensor]) -> _Recording:
         # Stand-ins share the parameters' memory, but not DDP's hooks, which cannot be recorded.
@@ -77,15 +78,3 @@ class _Call(nn.Module):
     def __init__(self, module: nn.Module, method: Callable[..., Tensor]) -> None:
         super().__init__()
         self.module, self.forward = module, method
-
-
-class _Replay(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, recording: _Recording, *parameters: Tensor) -> Tensor:
-        recording.graph.replay()
-        ctx.gradients = recording.gradients
-        return recording.losses.clone()
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        return None, *torch._foreach_mul(ctx.gradients, gradients[0][0])

@@ -20,6 +20,15 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     return F.conv2d(image, weight[..., None, None], bias, dilation=2).permute(0, 2, 3, 1).squeeze(1)
 
 
+def over_time(
+    inputs: Tensor, weight: Tensor, bias: Tensor | None = None, padding: int = 0, groups: int = 1
+) -> Tensor:
+    """`F.conv1d` for inputs [batch, rows, channels], as an image of one line with the channels last."""
+    image = inputs.unsqueeze(1).permute(0, 3, 1, 2)
+    outputs = F.conv2d(image, weight[:, :, None], bias, padding=(0, padding), groups=groups)
+    return outputs.permute(0, 2, 3, 1).squeeze(1)
+
+
 def row_products(first: Tensor, second: Tensor) -> Tensor:
     """`first @ second.mT` for [batch, rows, channels]."""
     if first.device.type != "cpu" or first.shape[1] * second.shape[1] < _FEWEST_PRODUCTS:

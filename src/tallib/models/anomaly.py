@@ -12,7 +12,7 @@ from tallib.data import AnomalyDataModule, BagBatch, EvaluationBags, PreparedDat
 from tallib.data.bags import check_length
 from tallib.data.preparation import ANOMALIES
 from tallib.errors import require_integer
-from tallib.layers import full_precision
+from tallib.layers import full_precision, summed_in_turn
 from tallib.metrics import score_curves
 from tallib.metrics.frames import is_unlocated
 from tallib.models.base import TaskModule
@@ -20,12 +20,14 @@ from tallib.models.thresholds import Thresholds
 from tallib.structures import Array, ScoreCurve, TimeGrid, Video
 
 _ROWS_AT_ONCE = 16_384
+_ROWS_IN_CPU_STEP = 4096
 
 
 class AnomalyModule(TaskModule):
     """A subclass's `forward(features, lengths)` gives offline and online logits [B, T].
 
-    It also supplies `online_logits`, `epochs_for`, `losses` and `configure_optimizers`.
+    It also supplies `online_logits`, `epochs_for`, `configure_optimizers`,
+    and `losses` that are means over the videos.
     """
 
     task = ANOMALIES
@@ -62,6 +64,23 @@ class AnomalyModule(TaskModule):
         anomalous = [video for video in data.val if video.is_anomalous]
         located = anomalous and not any(map(is_unlocated, anomalous))
         self.monitor = "val/ap" if located else type(self).monitor
+
+    def objective(self, *batch: Tensor) -> Tensor:
+        features, lengths, labels = batch
+        is_large = features.shape[0] * features.shape[1] > _ROWS_IN_CPU_STEP
+        if not (features.is_cpu and is_large and torch.is_grad_enabled()):
+            return self.losses(*batch)
+
+        def parts() -> Iterator[Tensor]:
+            """Videos of like length spare the padding, and a few at a time stay in the CPU's cache."""
+            left = lengths.argsort(descending=True, stable=True)
+            while len(left):
+                length = int(lengths[left[0]])
+                chosen, left = left.tensor_split([max(1, _ROWS_IN_CPU_STEP // length)])
+                rows = features[:, :length].index_select(0, chosen)
+                yield self.losses(rows, lengths[chosen], labels[chosen]) * (len(chosen) / len(lengths))
+
+        return summed_in_turn(parts(), self.parameters())
 
     def online_scorer(self) -> Callable[[Array], Array]:
         """Takes a stream's next rows [n, crops, channels], and gives their scores [n]."""

@@ -6,9 +6,8 @@ from typing import TypeAlias
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
-from tallib.layers import without_autocast
+from tallib.layers import over_time, without_autocast
 from tallib.models.hlnet.closeness import ScoreWeights
 from tallib.models.hlnet.holistic import HolisticWeights
 
@@ -34,7 +33,7 @@ def localized_graph(valid: Tensor, sigma: float) -> Graph:
 
     def graph(values: Tensor) -> Tensor:
         channels = values.shape[2]
-        return F.conv1d(values.mT, taps.expand(channels, 1, -1), padding=radius, groups=channels).mT
+        return over_time(values, taps.expand(channels, 1, -1), padding=radius, groups=channels)
 
     return graph
 
