@@ -1,17 +1,19 @@
-"""HL-Net online with its default extractors, on 720p H.264 with sound that a local server sends as MPEG-TS."""
+"""HL-Net online with its default extractors, on 720p H.264 with sound from a local MPEG-TS server."""
 
 import socket
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import av
 import numpy as np
+import psutil
 
 import tallib
 from benchmarks.generated_video import looped, write_scene
-from benchmarks.timing import empty_cache, peak_memory, report, seconds
+from benchmarks.timing import empty_cache, report, seconds
 from tallib.extractors import extractor_names
 from tallib.models import HLNet
 from tallib.structures import Extraction
@@ -41,8 +43,12 @@ def run() -> None:
                     seconds(lambda: tallib.predict(model, minute), 1, 0),
                 )
         for minutes in (1, 10):
-            _receive(model, looped(scene, 60 * minutes), paced=False)
-            print(f"Peak memory after a further {minutes} min: {peak_memory() / 2**20:,.0f} MiB")
+            with ThreadPoolExecutor(1) as pool:
+                job, sizes = pool.submit(_receive, model, looped(scene, 60 * minutes), paced=False), []
+                while not wait([job], 0.2).done:
+                    sizes.append(psutil.Process().memory_info().rss)
+            streamed = job.result()[-1][0] / 60
+            print(f"Memory over {streamed:.0f} min of stream: {max(sizes) / 2**20:,.0f} MiB at most")
 
 
 def _receive(model: HLNet, path: Path, paced: bool) -> list[tuple[float, float]]:
@@ -62,9 +68,8 @@ def _send(server: socket.socket, path: Path, paced: bool, started: list[float]) 
         av.open(pipe, "w", "mpegts", options={"flush_packets": "1"}) as output,
     ):
         streams = [output.add_stream_from_template(stream) for stream in source.streams]
-        packets = [packet for packet in source.demux() if packet.dts is not None]
         started.append(time.perf_counter())
-        for packet in sorted(packets, key=lambda packet: packet.dts * packet.time_base):
+        for packet in (packet for packet in source.demux() if packet.dts is not None):
             # A camera cannot send a frame before it has filmed it.
             time.sleep(paced * max(0, started[0] + packet.pts * packet.time_base - time.perf_counter()))
             packet.stream = streams[packet.stream_index]

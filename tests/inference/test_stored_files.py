@@ -33,3 +33,15 @@ def test_a_bsn_with_a_classifier_and_an_extraction_still_gives_its_features_and_
         expected.bounds.tolist(),
     )
     np.testing.assert_allclose(result.scores, expected.scores, atol=1e-5)
+
+
+def test_an_hlnet_still_gives_its_curve_and_events():
+    model, expected = (
+        tallib.load(STORED / "hlnet-1.ckpt"),
+        read_results(STORED / "curve-1.json").results["step"],
+    )
+    assert [stream.name for stream in model.streams] == ["rgb", "audio"]
+    features = np.outer(np.arange(30) // 10 == 1, [2, 0] * 4) + np.sin(np.arange(240).reshape(30, 8)) / 3
+    curve = tallib.predict(model, features)
+    np.testing.assert_allclose(curve.to_dataframe(), expected.to_dataframe(), atol=1e-5)
+    assert len(curve.events) and curve.events.bounds.tolist() == expected.events.bounds.tolist()

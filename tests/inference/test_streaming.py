@@ -203,4 +203,5 @@ def test_what_cannot_stream_is_refused(model, saved, checkpoint, tmp_path):
 
 def test_an_address_is_shown_without_its_secrets():
     assert str(LiveSource("rtsp://me:p?a@ss@camera:554/main?token=abc")) == "rtsp://camera:554/main"
+    assert str(LiveSource("rtsp://me:a/b@camera/main")) == "rtsp://camera/main"
     assert "abc" not in str(LiveSource("http://camera/main?user=me@home&token=abc"))

@@ -6,8 +6,8 @@ import torch
 import tallib
 from tallib.cli import main
 from tallib.layers import GraphedLoss
-from tallib.models import BMN
-from tests.helpers import TINY, needs_gpu, read_json, run_script, train
+from tallib.models import BMN, HLNet
+from tests.helpers import TINY, needs_gpu, read_json, run_script, train, write_incidents
 
 pytestmark = needs_gpu
 
@@ -88,3 +88,20 @@ def test_bsn_crosses_its_change_of_stage_in_graphs(quick_bsn, tmp_path):
         quick_bsn, tmp_path, "trainer.accelerator=gpu", "trainer.max_epochs=15", "model.tem_epochs=12"
     )
     assert scores["ar_auc"] > 0.55 and scores["map_50"] > 0.4
+
+
+@torch.no_grad()
+def test_hlnet_on_a_long_video_equals_the_cpus():
+    torch.manual_seed(0)
+    model = HLNet(feature_dim=8, gradual_graphs=False).double().eval()
+    features, lengths = torch.randn(2, 5000, 8, dtype=torch.float64), torch.tensor([5000, 300])
+    on_cpu = model(features, lengths)
+    torch.testing.assert_close(model.cuda()(features.cuda(), lengths.cuda()), on_cpu, check_device=False)
+
+
+def test_hlnet_learns_on_a_gpu_and_scores_the_same_on_a_cpu(tmp_path):
+    data = ["data=folder", f"data.root={write_incidents(tmp_path / 'data')}"]
+    scores = train(["model=hlnet", *data, "trainer.accelerator=gpu"], tmp_path)
+    main(["test", f"checkpoint={tmp_path}", *data, "trainer=cpu", f"hydra.run.dir={tmp_path}/cpu"])
+    assert scores["roc_auc"] > 0.9
+    assert read_json(tmp_path / "cpu/metrics.json") == pytest.approx(scores, abs=1e-3)

@@ -154,7 +154,7 @@ def test_a_threshold_is_the_lowest_that_keeps_to_its_rate(count, rate):
     scores = np.random.default_rng(count).random((2, count))
     thresholds = Thresholds(rate)
     thresholds.calibrate([scores[0]], [scores[1]])
-    for own, threshold in zip(scores, thresholds(), strict=True):
+    for own, threshold in zip(scores, thresholds.current, strict=True):
         assert (own > threshold).mean() <= rate and (own >= threshold).mean() > 0.9 * rate
 
 

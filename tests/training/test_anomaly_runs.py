@@ -10,6 +10,7 @@ from tallib.data import prepare
 from tallib.formats import read_folder, read_results
 from tallib.metrics import headline, score_files
 from tallib.models import HLNet
+from tests.films import beep, even_times, write_film
 from tests.golden.hlnet import CASES, authors_weights
 from tests.helpers import (
     incident,
@@ -128,8 +129,10 @@ def test_a_notebook_needs_no_hydra(root):
 
 
 def test_a_pair_that_cannot_work_is_refused(root, tmp_path):
-    with pytest.raises(SystemExit, match="Training needs a video of the subset train with a segment"):
-        train(["model=bmn", "data=folder", f"data.root={root}", "data.feature_rate=2"], tmp_path)
+    with pytest.raises(
+        SystemExit, match=r"Training needs a video of the subset train with a segment.*HL-Net"
+    ):
+        train(["model=bmn", "data=folder", f"data.root={root}"], tmp_path)
 
 
 @pytest.fixture
@@ -203,3 +206,27 @@ def test_it_learns_real_anomalies(public):
     model = HLNet.for_data(data.summary)
     quiet_trainer(max_epochs=4).fit(model, model.datamodule(data))
     assert min(model.scores["video_roc_auc"], model.scores["online_video_roc_auc"]) > 0.85
+
+
+@pytest.mark.parametrize("sound", [None, beep(1, 0)])
+def test_the_default_extraction_listens_if_the_videos_have_sound(tmp_path, capsys, sound):
+    for name in "abcd":
+        write_film(tmp_path / f"videos/{name}.mp4", even_times(10, 1), fps=10, sound=sound)
+    (tmp_path / "videos.csv").write_text("video,label\na,fight\nb,fight\nc,normal\nd,normal")
+    main(["check", "model=hlnet", "data=folder", f"data.root={tmp_path}"])
+    assert f"resnet18.a1_in1k{'' if sound is None else ' + logmel'} at 2 rows" in capsys.readouterr().out
+
+
+def test_it_learns_from_videos_with_sound(tmp_path, monkeypatch):
+    scores = train(["model=hlnet", "data=demo", f"data.root={tmp_path}/demo", "trainer=cpu"], tmp_path)
+    assert min(scores["roc_auc"], scores["online_roc_auc"]) > 0.8
+    assert list(read_json(tmp_path / "validation.json")) == ["val/ap"]
+    monkeypatch.setattr("tallib.video.reading.log.warning", (warnings := []).append)
+    model, mute = tallib.load(tmp_path), write_film(tmp_path / "mute.mp4", even_times(10, 1), fps=10)
+    assert len(tallib.predict(model, mute)) == len(list(tallib.stream(model, mute))) == 2
+    assert len(warnings) == 2 and all("No sound track" in warning for warning in warnings)
+
+
+def test_a_run_that_diverges_says_so(overrides, tmp_path):
+    with pytest.raises(SystemExit, match=r"not finite.*lower model\.lr"):
+        train(overrides, tmp_path, "model.lr=1e30")

@@ -42,8 +42,8 @@ class AnomalyTask(Task):
                         f"{video} has no label and no segment. Label it {NORMAL}, or name its anomaly."
                     )
 
-    def check_parts(self, parts: Parts, training: bool) -> None:
-        train, val, test = parts
+    def check_parts(self, parts: Parts) -> None:
+        test = parts[2]
         # A public dataset's stray segment is let pass, but this many mean that the rows are misplaced.
         located = [video for video in test if len(video.anomalies)]
         late = [video.id for video in located if video.anomalies.starts.max() >= video.end]
@@ -53,12 +53,11 @@ class AnomalyTask(Task):
                 "stride, or for rows that lie evenly over each video give videos.csv with video,duration."
             )
         warn_of_unlocated(test)
-        if training:
-            self._check_training(train, val, test)
         if all(video.is_anomalous for video in test) and not located:
             raise InputError(f"The test videos cannot be scored: none is {NORMAL}, and none has a segment.")
 
-    def _check_training(self, train: list[Video], val: list[Video], test: list[Video]) -> None:
+    def check_training(self, parts: Parts) -> None:
+        train, val, test = parts
         if not any(video.is_anomalous for video in train):
             raise InputError(
                 f"Training needs an anomalous video of the subset train, besides the {len(test)} to score."

@@ -15,7 +15,7 @@ from tallib.data.sources import FeatureRequest, extract_missing, plan_features
 from tallib.data.splits import Split
 from tallib.data.summary import DataSummary
 from tallib.data.tasks import Task
-from tallib.errors import Faults, all_faults_at_once, has_gathered_faults, require_choice
+from tallib.errors import Faults, InputError, all_faults_at_once, has_gathered_faults, require_choice
 from tallib.formats.class_scores import read_class_scores, require_shared_classes
 from tallib.formats.streams import described
 from tallib.structures import Extraction, Streams, Video
@@ -71,6 +71,8 @@ class PreparedData:
 
     def with_class_scores(self, path: str | Path) -> "PreparedData":
         """The same data, whose test videos will be labelled by an outside classifier's scores."""
+        if self.task is not SEGMENTS:
+            raise InputError("data.class_scores labels segments, and this model finds none.")
         scores = read_class_scores(path, [video.id for video in self.test])
         require_shared_classes(path, scores, self.test)
         return replace(self, test=[replace(video, class_scores=scores[video.id]) for video in self.test])
@@ -123,6 +125,8 @@ def check_data(
         train, val, test = task.split(videos, split)
         if test_only:
             train, val = [], []
+        elif not has_gathered_faults():
+            task.check_training((train, val, test))
         listed, timed = [*train, *val, *test], {video.id for video in task.timed((train, val, test))}
         with Faults() as faults:
             planned, extraction = plan_features(listed, train, task, request, faults)
@@ -133,7 +137,7 @@ def check_data(
         )
         streams: Streams = ()
         if not has_gathered_faults():
-            task.check_parts((train, val, test), training=not test_only)
+            task.check_parts((train, val, test))
             check_groups(train, test)
             streams = next((described(each.features) for each in planned if is_streams(each.features)), ())
     return PreparedData(train, val, test, feature_dim, split, extraction, task, streams)

@@ -17,6 +17,7 @@ from tallib.structures.extraction import DEFAULT_RATE
 log = logging.getLogger(__name__)
 
 _NO_LABEL = "(no label)"
+_NOTHING_TO_LEARN = "Training needs a video of the subset train with a segment"
 
 
 class SegmentTask(Task):
@@ -26,13 +27,16 @@ class SegmentTask(Task):
     def split(self, videos: Sequence[Video], split: Split) -> Parts:
         return split(videos)
 
-    def check_parts(self, parts: Parts, training: bool) -> None:
+    def check_training(self, parts: Parts) -> None:
         train, _, test = parts
-        if training and not any(len(video.usable_segments()) for video in train):
-            raise InputError(
-                "Training needs a video of the subset train with a segment, "
-                f"besides the {len(test)} to score."
-            )
+        if not any(len(video.segments) for video in train):
+            hint = " HL-Net learns from labels of whole videos." * any(video.label for video in train)
+            raise InputError(f"{_NOTHING_TO_LEARN}, besides the {len(test)} to score.{hint}")
+
+    def check_parts(self, parts: Parts) -> None:
+        train, _, test = parts
+        if train and not any(len(video.usable_segments()) for video in train):
+            raise InputError(f"{_NOTHING_TO_LEARN} that has a length and lies within its features.")
         known = set(class_names(train))
         if known and (unseen := [name for name in class_names(test) if name not in known]):
             log.warning(f"No training segment has the class {some(unseen)}, so its AP will be 0.")

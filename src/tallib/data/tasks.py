@@ -26,8 +26,12 @@ class Task:
     def check_labels(self, videos: Sequence[Video]) -> None:
         """Before the videos are split."""
 
-    def check_parts(self, parts: Parts, training: bool) -> None:
-        """After the features have been read."""
+    def check_training(self, parts: Parts) -> None:
+        """Whether the labels can teach this task. Nothing has been read yet."""
+        raise NotImplementedError
+
+    def check_parts(self, parts: Parts) -> None:
+        """After the features have been read. There are no training videos if none are needed."""
         raise NotImplementedError
 
     def count(self, videos: Sequence[Video]) -> str:

@@ -64,6 +64,10 @@ def extractor_names(given: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(str(_with_tag(name)) for name in names))
 
 
+def has_sound(names: Sequence[str]) -> bool:
+    return any(parse_name(name).kind in ("logmel", "audio") for name in names)
+
+
 def _with_tag(name: Name) -> Name:
     if name.kind not in ("image", "flow") or "." in name.model:
         return name

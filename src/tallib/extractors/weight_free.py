@@ -99,9 +99,10 @@ class LogMel:
         self._taper = (np.hanning(self._WINDOW) / 2**15).astype(np.float32)
         mels = np.log1p(np.fft.rfftfreq(self._FFT, 1 / SOUND_RATE) / 700)
         centres, gap = np.linspace(np.log1p(60 / 700), np.log1p(7800 / 700), self._BANDS + 2, retstep=True)
-        self._filters = (1 - np.abs(mels[:, None] - centres[1:-1]) / gap).clip(min=0).astype(np.float32)
+        self._filters = (1 - np.abs(mels - centres[1:-1, None]) / gap).clip(min=0).astype(np.float32)
 
     def __call__(self, windows: Array) -> Array:
         power = np.abs(np.fft.rfft(windows[:, self._frames] * self._taper, self._FFT)) ** 2
-        levels = np.log10(power @ self._filters + self._QUIETEST)
+        # Not `@`: NumPy's BLAS would leave threads spinning, which slows the networks beside it by half.
+        levels = np.log10(np.einsum("rfk,bk->rfb", power, self._filters) + self._QUIETEST)
         return _joined(levels.mean(axis=1), levels.std(axis=1))

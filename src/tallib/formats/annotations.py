@@ -21,7 +21,7 @@ def read_annotations(path: str | Path, *, root: Path | None = None) -> list[Vide
     With labels for whole videos, that table is enough.
     """
     path = Path(path).expanduser()
-    if path.name.lower() == "videos.csv" and path.exists():
+    if path.name.lower() == "videos.csv" and not has_columns(path, SEGMENT_COLUMNS):
         path = path.parent
     if path.is_dir():
         path = file_in(path, "segments.csv") or path

@@ -39,7 +39,7 @@ def read_folder(
     if fps is not None:
         require_positive("data.fps", fps)
     listed = read_annotations(locate(root, annotations) or root, root=root)
-    folders = [_folder(root, given, "features") for given in _listed(features)]
+    folders = feature_folders(root, features)
     rates = _rates(feature_rate, len(folders))
     files = [_Files.of(folder, rate) for folder, rate in zip(folders, rates, strict=True) if folder]
     video_folder = _folder(root, videos, "videos")
@@ -54,6 +54,10 @@ def read_folder(
         replace(video, feature_rate=rates[0], fps=video.fps or (None if video.duration else fps))
         for video in _with_files(listed, files, media)
     ]
+
+
+def feature_folders(root: Path, given: str | Path | Sequence[str | Path] | None) -> list[Path | None]:
+    return [_folder(root, each, "features") for each in _listed(given)]
 
 
 def _listed(given: Any) -> list[Any]:
@@ -83,11 +87,11 @@ def locate(root: Path, given: str | Path | None) -> Path | None:
     return root / path if (root / path).exists() else path
 
 
-def with_features(videos: Sequence[Video], folder: Path) -> list[Video]:
-    files = _Files.of(folder, None)
-    if not files.crops:
-        raise InputError(f"{folder} holds no features: one file a video ({', '.join(FEATURE_SUFFIXES)}).")
-    return _with_files(videos, [files], {})
+def with_features(videos: Sequence[Video], *folders: Path) -> list[Video]:
+    files = [_Files.of(folder, None) for folder in folders]
+    if empty := [each.folder for each in files if not each.crops]:
+        raise InputError(f"{empty[0]} holds no features: one file a video ({', '.join(FEATURE_SUFFIXES)}).")
+    return _with_files(videos, files, {})
 
 
 class _Files(NamedTuple):

@@ -1,5 +1,6 @@
 """UCF-Crime, from its official training list and test annotations."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from tallib.errors import InputError, require_positive
 from tallib.formats.annotations import file_in, read_annotations
 from tallib.formats.anomaly_text import UCF_FPS
 from tallib.formats.files import numbered_lines
-from tallib.formats.folder import locate, with_features
+from tallib.formats.folder import feature_folders, locate, with_features
 from tallib.formats.names import video_id
 from tallib.structures import NORMAL, Video
 
@@ -24,7 +25,7 @@ def read_ucf_crime(
     root: str | Path,
     *,
     annotations: str | Path | None = None,
-    features: str | Path | None = None,
+    features: str | Path | Sequence[str | Path] | None = None,
     feature_stride: float | None = None,
 ) -> list[Video]:
     """The training videos with their labels, and the test videos with their anomalies.
@@ -43,7 +44,7 @@ def read_ucf_crime(
     if listing := file_in(root, "Anomaly_Train.txt"):
         videos += [_training_video(line, origin) for origin, line in numbered_lines(listing)]
     rate = UCF_FPS / stride if stride else None
-    matched = with_features(videos, locate(root, features) or file_in(root, "features") or root)
+    matched = with_features(videos, *(folder or root for folder in feature_folders(root, features)))
     return [replace(video, id=video.id.rpartition("/")[2], feature_rate=rate) for video in matched]
 
 

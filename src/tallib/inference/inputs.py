@@ -8,6 +8,7 @@ from tallib.data.checks import width_fault
 from tallib.data.loading import read_any, with_sizes
 from tallib.data.sources import OUTSIDE_FEATURES, as_extracted
 from tallib.errors import Faults, InputError, require_positive, some
+from tallib.extractors.names import has_sound
 from tallib.formats.extracted import read_extracted
 from tallib.formats.media import is_feature_file
 from tallib.formats.streams import spelled_out
@@ -51,8 +52,13 @@ def _extracted(model: TaskModule, films: list[Video], faults: Faults) -> dict[st
         return {}
     from tallib.extractors.pipeline import extract_all
     from tallib.extractors.sources import inspect_videos
+    from tallib.video.reading import warn_of_silence
 
-    return dict(extract_all(inspect_videos(films, faults), model.extraction, faults, [str(model.device)]))
+    sources = inspect_videos(films, faults)
+    silent = [source.media.path for source in sources.values() if not source.media.has_sound]
+    if silent and model.task.listens and has_sound(model.extraction.extractors):
+        warn_of_silence(some(silent))
+    return dict(extract_all(sources, model.extraction, faults, [str(model.device)]))
 
 
 def cannot_take_videos(model: TaskModule, names: str) -> str:
@@ -65,7 +71,7 @@ def cannot_take_videos(model: TaskModule, names: str) -> str:
     return f"{names}: not a feature file. {reason}"
 
 
-def is_file_list(source: object) -> bool:
+def _is_file_list(source: object) -> bool:
     return isinstance(source, list | tuple) and bool(source) and isinstance(source[0], str | Path)
 
 
@@ -74,7 +80,7 @@ def with_features(model: TaskModule, name: str, source: Any, duration: float | N
     origin, record = "The array", None
     if isinstance(source, Path):
         origin, record = str(source), read_extracted(source)
-    if is_file_list(source) or (isinstance(source, Path) and len(model.streams) > 1):
+    if _is_file_list(source) or (isinstance(source, Path) and len(model.streams) > 1):
         paths = [source] if isinstance(source, Path) else [Path(each).expanduser() for each in source]
         origin, source = str(paths[0]), as_streams(paths, model.streams)
     features = read_any(source, origin, model.task.keeps_crops)

@@ -8,7 +8,7 @@ from tallib.data.checks import width_fault
 from tallib.errors import InputError, require_positive
 from tallib.formats import as_features
 from tallib.formats.media import is_feature_file
-from tallib.inference.inputs import cannot_take_videos, is_file_list, with_features
+from tallib.inference.inputs import cannot_take_videos, with_features
 from tallib.models import AnomalyModule, TaskModule
 from tallib.structures import Array, ScoreUpdate
 
@@ -38,11 +38,7 @@ def stream(
         source = str(source) if format or is_live(str(source)) else Path(source).expanduser()
     if isinstance(source, Iterator) and not hasattr(source, "read"):
         blocks = _given_rows(model, source)
-    elif (
-        hasattr(source, "shape")
-        or is_file_list(source)
-        or (isinstance(source, Path) and is_feature_file(source))
-    ):
+    elif _is_features(source):
         blocks = _stored_rows(model, source, duration)
     else:
         blocks = _extracted_rows(model, source, duration, fps, format, options or {})
@@ -58,6 +54,12 @@ def require_online(model: TaskModule) -> AnomalyModule:
     if not isinstance(model, AnomalyModule):
         raise InputError(f"A {type(model).__name__} needs the whole video. HL-Net can run online.")
     return model
+
+
+def _is_features(source: object) -> bool:
+    if isinstance(source, Path):
+        return is_feature_file(source)
+    return hasattr(source, "shape") or isinstance(source, list | tuple)
 
 
 def _updates(

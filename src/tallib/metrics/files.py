@@ -57,7 +57,7 @@ def score_files(
         raise InputError(f"{results} holds score curves, and class scores go with proposals.")
     # XD-Violence's annotations leave out the normal videos.
     unlisted = {name: xd_label(name) for name in predictions if name not in known}
-    if guessed := [name for name, label in unlisted.items() if not label and file.videos is None]:
+    if guessed := [name for name, label in unlisted.items() if not label]:
         log.warning(f"{annotations} does not name {some(guessed)}, so they count as {NORMAL}.")
     scored = [video for video in scored if video.id not in unlisted]
     scored += [Video(name, label=label) for name, label in unlisted.items()]

@@ -11,7 +11,7 @@ from torch import Tensor
 from tallib.data import AnomalyDataModule, BagBatch, EvaluationBags, PreparedData
 from tallib.data.bags import check_length
 from tallib.data.preparation import ANOMALIES
-from tallib.errors import require_integer
+from tallib.errors import InputError, require_integer
 from tallib.layers import full_precision, summed_in_turn
 from tallib.metrics import score_curves
 from tallib.metrics.frames import is_unlocated
@@ -49,11 +49,11 @@ class AnomalyModule(TaskModule):
     @property
     def threshold(self) -> float:
         """Scores above it are events."""
-        return self.thresholds()[0]
+        return self.thresholds.current[0]
 
     @property
     def online_threshold(self) -> float:
-        return self.thresholds()[1]
+        return self.thresholds.current[1]
 
     def datamodule(self, data: PreparedData, **settings: Any) -> AnomalyDataModule:
         return AnomalyDataModule(data, self.max_length, **settings)
@@ -114,6 +114,10 @@ class AnomalyModule(TaskModule):
             waiting[video.id].append(scores[:, : video.num_rows])
             if len(waiting[video.id]) == video.num_crops:
                 offline, online = np.mean(waiting.pop(video.id), axis=0)
+                if np.isnan(offline + online).any():
+                    raise InputError(
+                        f"{video} gets scores that are not finite. In training, try a lower model.lr."
+                    )
                 # Held-out videos need no duration, and are then counted in snippets.
                 grid = video.grid if video.is_timed else TimeGrid(0, 1, video.num_rows)
                 times, end = grid.to_seconds(np.arange(grid.size)), video.end if video.is_timed else None

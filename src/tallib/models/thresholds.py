@@ -40,11 +40,12 @@ class Thresholds(nn.Module):
     def describe(self) -> str:
         if not self.calibrated:
             return f"Events are scores above {_UNCALIBRATED}: no normal videos have set a threshold."
-        offline, online = self()
+        offline, online = self.current
         return (
             f"Events are scores above {offline:.3g} (online {online:.3g}), "
             f"as are at most {100 * self.false_alarm_rate:g}% of the held-out normal snippets."
         )
 
-    def forward(self) -> list[float]:
+    @property
+    def current(self) -> list[float]:
         return self.table[:, np.searchsorted(_RATES, self.false_alarm_rate + 1e-9) - 1].tolist()

@@ -1,5 +1,6 @@
 """Opening a source that has no end yet: a camera, an address, a pipe."""
 
+import io
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -16,7 +17,7 @@ from tallib.video.container import CONTAINERS, MAX_PIXELS, VideoFile
 PATIENCE_SECONDS = 10.0
 """A source that is silent for this long has failed."""
 _SELF_CONTAINED = {"format_whitelist": f"{CONTAINERS},nut,h264,hevc,mjpeg,mpjpeg,v4l2"}
-_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
+_SECRETS = re.compile(r"(?<=://)([^/]*|[^?]*)@|\?.*")
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,12 @@ def open_live(live: LiveSource) -> Iterator[VideoFile]:
 
 
 def _open(live: LiveSource) -> InputContainer:
-    source = sys.stdin.buffer if live.source == "-" else live.source
-    if hasattr(source, "read1") and not source.seekable():
+    source: Any = sys.stdin.buffer if live.source == "-" else live.source
+    if not isinstance(source, str) and not hasattr(source, "read"):
+        raise InputError(
+            f"Cannot stream from a {type(source).__name__}. Name a camera as FFmpeg does: /dev/video0."
+        )
+    if isinstance(source, io.BufferedIOBase) and not source.seekable():
         source = _Pipe(source)
     # Only an address or a format that the user names may lead FFmpeg on to other files or addresses.
     named = live.format or "://" in str(live)

@@ -1,5 +1,6 @@
 """One streaming pass over a video that serves every kind of sample."""
 
+import logging
 import math
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
@@ -14,6 +15,8 @@ from tallib.video.image_folders import frame_files, read_image
 from tallib.video.inspection import Media
 from tallib.video.live import LiveSource, open_live
 from tallib.video.tracks import Clock, Kind, Pictures, Scaler, Sound, SoundTrack, repeated
+
+log = logging.getLogger(__name__)
 
 _MOST_EARLY_SOUND = 2000
 """Audio frames that wait for the first picture: most of a minute."""
@@ -35,6 +38,12 @@ def read_samples(
         if not file.video.codec_context.is_open:  # a caller's own container may have been read from
             file.video.codec_context.thread_type, file.video.codec_context.thread_count = "AUTO", threads
         yield from _FileReader(file, wanted, media.duration if isinstance(media, Media) else None).read()
+
+
+def warn_of_silence(name: str) -> None:
+    log.warning(
+        f"No sound track in {name}, but the model listens. It gets silence, which may shift its scores."
+    )
 
 
 def _pictures(wanted: Sequence[Kind]) -> list[Pictures]:
@@ -73,6 +82,8 @@ class _FileReader:
 
     def read(self) -> Iterator[tuple[Kind, Array]]:
         track, sound = SoundTrack(), Sound() in self.wanted
+        if sound and not self.file.audio and Clock() in self.wanted:
+            warn_of_silence(self.file.name)
         patience = 0 if not self.file.audio else math.inf if self.duration else _LATEST_LIVE_SOUND
         waiting: deque[tuple[float | None, av.AudioFrame]] = deque(maxlen=_MOST_EARLY_SOUND)
         shown, since = None, 0.0
