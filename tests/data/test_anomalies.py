@@ -64,7 +64,8 @@ def test_segments_alone_label_the_videos(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "segments", "message"),
     [
-        ("a,train,0 b,train,1 c,test,1,9", "c,1,2,x", "needs normal videos, but has only 0, 1"),
+        ("a,train,0 b,train,1 c,test,1,9", "c,1,2,x", "row 2: video 'a' has the label 0.*write normal"),
+        ("a,train,calm b,train,x c,test,x,9", "c,1,2,x", "needs normal videos, but has only calm, x"),
         ("a,train,normal c,test,x,9", "c,1,2,x", "needs an anomalous video"),
         ("a,train,x b,train, c,test,x,9", "c,1,2,x", "row 3: video 'b' has no label and no segment"),
         ("a,train,x b,train,normal c,test,normal,9", "c,1,2,x", "'c' is labelled normal, but has a segment"),
@@ -77,6 +78,23 @@ def test_segments_alone_label_the_videos(tmp_path):
 def test_data_that_cannot_work_is_refused_with_the_reason(tmp_path, rows, segments, message):
     with pytest.raises(InputError, match=message):
         prepare(folder(tmp_path, rows, segments), task="anomalies")
+
+
+def test_the_usual_ways_to_say_normal_are_understood():
+    normal = [
+        "Normal",
+        "normal.",
+        "Normal_Videos",
+        "NonViolence",
+        "non-violent",
+        "NonFight",
+        "no anomaly",
+        "FALSE",
+    ]
+    assert not any(Video("a", label=label).is_anomalous for label in normal)
+    assert all(
+        Video("a", label=label).is_anomalous for label in ["abnormal", "not normal", "no helmet", "1", "?"]
+    )
 
 
 def counting(rows, crops=1):

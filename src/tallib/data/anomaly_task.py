@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from tallib.data.splits import Parts, Split
 from tallib.data.tasks import Task
-from tallib.errors import Faults, InputError, some
+from tallib.errors import InputError, some
+from tallib.formats.labels import check_anomaly_labels
 from tallib.formats.names import usual_spellings
 from tallib.metrics.curve_files import warn_of_unlocated
 from tallib.metrics.display import print_table
-from tallib.structures import NORMAL, Video, is_normal
+from tallib.structures import NORMAL, Video
 
 log = logging.getLogger(__name__)
 
@@ -30,17 +31,7 @@ class AnomalyTask(Task):
         return [*test, *(val if any(len(video.anomalies) for video in val) else ())]
 
     def check_labels(self, videos: Sequence[Video]) -> None:
-        labelled = any(video.label for video in videos)
-        # Test or validation videos that all lack labels are not used.
-        used = {None, "train", *(video.subset for video in videos if video.is_anomalous)}
-        with Faults() as faults:
-            for video in videos:
-                if is_normal(video.label) and len(video.anomalies):
-                    faults.add(f"{video} is labelled {NORMAL}, but has a segment. Remove one of the two.")
-                elif labelled and video.subset in used and not video.label and not len(video.segments):
-                    faults.add(
-                        f"{video} has no label and no segment. Label it {NORMAL}, or name its anomaly."
-                    )
+        check_anomaly_labels(videos)
 
     def check_parts(self, parts: Parts) -> None:
         test = parts[2]
@@ -90,4 +81,4 @@ class AnomalyTask(Task):
 
 
 def _labels(videos: Sequence[Video]) -> list[str]:
-    return [video.label or ("anomalous" if video.is_anomalous else NORMAL) for video in videos]
+    return [(video.label or "anomalous") if video.is_anomalous else NORMAL for video in videos]

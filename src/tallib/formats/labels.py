@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tallib.errors import Faults, InputError
 from tallib.formats.names import VideoIndex, usual_spellings, video_id
-from tallib.structures import Segments, Video
+from tallib.structures import NORMAL, Segments, Video, is_normal
 
 AMBIGUOUS = "Ambiguous"
 """THUMOS14's mark for a stretch that is neither an action nor background."""
@@ -64,6 +64,21 @@ def with_segments(videos: Iterable[Video], rows: Sequence[SegmentRow]) -> list[V
             ambiguous=to_segments([row for row in own if row.ambiguous], None),
         )
     return list(by_id.values())
+
+
+def check_anomaly_labels(videos: Sequence[Video]) -> None:
+    """Refuse labels that leave open whether a video is normal."""
+    labelled = any(video.label for video in videos)
+    # Test or validation videos that all lack labels are not used.
+    used = {None, "train", *(video.subset for video in videos if video.is_anomalous)}
+    with Faults() as faults:
+        if zero := next((video for video in videos if video.label in ("0", "0.0")), None):
+            faults.add(f"{zero} has the label 0, which could be a class. For no anomaly, write {NORMAL}.")
+        for video in videos:
+            if is_normal(video.label) and len(video.anomalies):
+                faults.add(f"{video} is labelled {NORMAL}, but has a segment. Remove one of the two.")
+            elif labelled and video.subset in used and not video.label and not len(video.segments):
+                faults.add(f"{video} has no label and no segment. Label it {NORMAL}, or name its anomaly.")
 
 
 def positive(value: float | None, name: str, origin: str) -> float | None:

@@ -79,7 +79,7 @@ def read_results(path: str | Path) -> ResultFile:
     if path.suffix.lower() == ".txt":
         return ResultFile(segments_by_video(read_detections(path)))
     if path.suffix.lower() != ".json":
-        if has_columns(path, CURVE_COLUMNS) and not has_columns(path, SEGMENT_COLUMNS):
+        if has_columns(path, CURVE_COLUMNS[:2]) and not has_columns(path, SEGMENT_COLUMNS):
             return ResultFile(read_curve_table(path))
         return ResultFile(segments_by_video(read_segment_table(path, scored=True)))
 

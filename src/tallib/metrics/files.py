@@ -8,6 +8,7 @@ from pathlib import Path
 from tallib.errors import InputError, some
 from tallib.formats import read_annotations, read_results
 from tallib.formats.anomaly_text import xd_label
+from tallib.formats.labels import check_anomaly_labels
 from tallib.formats.names import VideoIndex, subset_name
 from tallib.metrics.curve_files import score_curve_file
 from tallib.metrics.protocols import Scores
@@ -60,6 +61,7 @@ def score_files(
     if guessed := [name for name, label in unlisted.items() if not label]:
         log.warning(f"{annotations} does not name {some(guessed)}, so they count as {NORMAL}.")
     scored = [video for video in scored if video.id not in unlisted]
+    check_anomaly_labels(scored)
     scored += [Video(name, label=label) for name, label in unlisted.items()]
     return score_curve_file(predictions, scored, protocol, str(results), str(annotations))
 

@@ -1,7 +1,9 @@
 """What is known about one video, whichever dataset it came from."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,9 @@ from tallib.structures.time_grid import TimeGrid
 
 NORMAL = "normal"
 """The label of a video without an anomaly."""
+_NORMAL_SPELLINGS = re.compile(
+    "normal(videos?)?|background|negative|none|no|false|no[nt]?(violen(t|ce)|fight|anomal(y|ous))"
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -102,8 +107,9 @@ class Video:
         return Segments(bounds, labels=self.segments.labels)[bounds[:, 0] < bounds[:, 1]]
 
 
-def is_normal(label: object) -> bool:
-    return str(label).casefold() == NORMAL
+@lru_cache(maxsize=1024)
+def is_normal(label: str | None) -> bool:
+    return bool(_NORMAL_SPELLINGS.fullmatch(re.sub(r"[\W_]", "", str(label or "").casefold())))
 
 
 def class_names(videos: Iterable[Video]) -> list[str]:
