@@ -120,6 +120,21 @@ def test_addresses_file_objects_and_containers_give_the_files_scores(model, broa
             np.testing.assert_allclose(scores_of(tallib.stream(model, source)), expected, atol=1e-5)
 
 
+def test_a_first_frame_without_a_time_does_not_stretch_to_the_sources_clock(model, tmp_path, monkeypatch):
+    path = write_film(tmp_path / "a.webm", even_times(10, 2), sound=beep(2, 1), start=500)
+
+    def packets(self, *streams, original=live.VideoFile.packets):
+        self.frame_seconds = 0.1
+        for packet in original(self, *streams):
+            if packet.stream is self.video and packet.pts == 500_000:
+                packet.pts = packet.dts = None
+            yield packet
+
+    monkeypatch.setattr(live.VideoFile, "packets", packets)
+    with path.open("rb") as file:
+        assert [update.end for update in tallib.stream(model, file)] == pytest.approx([0.5, 1, 1.5, 2])
+
+
 def test_a_device_format_is_opened_with_its_options(model):
     updates = list(tallib.stream(model, "", format="lavfi", options={"graph": "testsrc=s=64x48:r=10:d=2.2"}))
     assert [update.end for update in updates] == pytest.approx([0.5, 1, 1.5, 2, 2.2])
@@ -190,6 +205,9 @@ def test_what_cannot_stream_is_refused(model, saved, checkpoint, tmp_path):
         tallib.stream(model, tmp_path / "missing.mp4")
     with pytest.raises(InputError, match="no input format 'webcam'"):
         next(tallib.stream(model, "0", format="webcam"))
+    if sys.platform == "linux":  # FFmpeg lists this one under two names at once
+        with pytest.raises(InputError, match="camera cannot be opened: No such file"):
+            next(tallib.stream(model, tmp_path / "camera", format="v4l2"))
     with pytest.raises(SystemExit, match="need --online"):
         main(["predict", saved, "-"])
     # A file that is handed over may not make FFmpeg open other files.

@@ -35,7 +35,7 @@ def root(tmp_path_factory):
 @pytest.fixture(scope="module")
 def overrides(root):
     data = ["data=folder", f"data.root={root}", "data.val_fraction=0.35", "data.batch_size=8"]
-    return ["model=hlnet", *data, "trainer=cpu", "trainer.max_epochs=25"]
+    return ["model=hlnet", *data, "trainer=cpu"]
 
 
 @pytest.fixture(scope="module")

@@ -36,7 +36,7 @@ class LiveSource:
 
 @contextmanager
 def open_live(live: LiveSource) -> Iterator[VideoFile]:
-    if live.format and live.format not in av.formats_available:
+    if live.format and not any(live.format in names.split(",") for names in av.formats_available):
         raise InputError(f"This FFmpeg has no input format {live.format!r}.")
     problem = "cannot be opened"
     try:

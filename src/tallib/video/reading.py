@@ -93,6 +93,8 @@ class _FileReader:
             elif time is not None:
                 if self._origin is None:
                     self._origin, self._scalers = time, [Scaler(wanted, frame) for wanted in self.pictures]
+                elif not self.duration and shown and shown.pts is None and not since:
+                    self._origin = time - self.file.frame_seconds  # RTSP's first frame comes without a time
                 # Only the next frame tells how long one is on show.
                 if shown:
                     yield from self._show(shown, since, time - self._origin)
