@@ -15,13 +15,14 @@ from benchmarks.generated import scored_videos
 from benchmarks.timing import report, seconds
 from tallib.formats import write_results
 from tallib.formats.tables import write_table
+from tallib.structures import ScoreCurve
 
 
 def run() -> None:
     _command("tallib --help", "--help")
     lightning = partial(subprocess.run, [sys.executable, "-c", "import pytorch_lightning"], check=True)
     report("import pytorch_lightning, the floor of train, test and predict", seconds(lightning, 3))
-    for part in (_scoring, partial(_features, "bmn"), partial(_features, "bsn"), _videos):
+    for part in (_scoring, partial(_features, "bmn"), partial(_features, "bsn"), _curves, _videos):
         with tempfile.TemporaryDirectory() as scratch:
             part(Path(scratch))
 
@@ -64,6 +65,23 @@ def _features(name: str, folder: Path) -> None:
             f"{name}: tallib.predict, {minutes} min of features",
             seconds(partial(tallib.predict, model, features), 3),
         )
+
+
+def _curves(folder: Path) -> None:
+    data = "data=demo", f"data.root={folder / 'demo'}", f"hydra.run.dir={folder}"
+    timing.tallib("train", "model=hlnet", *data, "trainer.max_epochs=2")
+    model, random = tallib.load(folder), np.random.default_rng(0)
+    for minutes in (1, 60):
+        np.save(path := folder / "video.npy", random.random((minutes * 120, model.feature_dim), np.float32))
+        name = f"{minutes} min of features"
+        _command(f"hlnet: tallib predict, {name}", "predict", folder, path)
+        _command(f"hlnet: tallib predict --online, {name}", "predict", folder, path, "--online")
+        report(f"hlnet: tallib.predict, {name}", seconds(partial(tallib.predict, model, path)))
+        report(f"hlnet: tallib.stream, {name}", seconds(lambda path=path: list(tallib.stream(model, path))))
+    curves = {str(number): ScoreCurve(np.arange(180) / 1.5, random.random(180)) for number in range(800)}
+    write_results(folder / "curves.json", curves)
+    write_table(folder / "segments.csv", ["video", "start", "end"], ([name, 30, 60] for name in curves))
+    _command("tallib score, 800 curves of 2 min", "score", folder, folder / "curves.json")
 
 
 def _videos(folder: Path) -> None:

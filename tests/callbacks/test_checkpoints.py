@@ -22,9 +22,13 @@ class Scripted(pl.LightningModule):
         return torch.optim.SGD(self.parameters())
 
 
-def saved_epochs(folder, scores, resume=None):
+def saved_epochs(folder, scores, resume=None, **settings):
     trainer = quiet_trainer(
-        max_epochs=len(scores), callbacks=Checkpoints(), enable_checkpointing=True, default_root_dir=folder
+        max_epochs=len(scores),
+        callbacks=Checkpoints(),
+        enable_checkpointing=True,
+        default_root_dir=folder,
+        **settings,
     )
     trainer.fit(Scripted(scores), [0], [0] if any(scores) else [], ckpt_path=resume)
     return {path.name: torch.load(path)["epoch"] for path in (folder / "checkpoints").iterdir()}
@@ -42,3 +46,8 @@ def test_scores_that_rise_and_fall_leave_the_best_epoch_also_after_resuming_else
 
 def test_without_validation_the_last_epoch_is_the_best(tmp_path):
     assert saved_epochs(tmp_path, [0, 0, 0]) == {"best.ckpt": 2, "last.ckpt": 2}
+
+
+def test_of_equal_scores_the_later_wins_but_only_if_it_was_validated(tmp_path):
+    assert saved_epochs(tmp_path / "each", [1, 1, 0.5])["best.ckpt"] == 1
+    assert saved_epochs(tmp_path / "some", [1, 1, 1], check_val_every_n_epoch=2)["best.ckpt"] == 1

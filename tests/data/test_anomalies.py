@@ -72,7 +72,7 @@ def test_segments_alone_label_the_videos(tmp_path):
         ("a,train,x b,train,normal c,test,x,9", "", "none is normal, and none has a segment"),
         ("a,train,x b,train,normal c,test,x", "c,1,2,x", "'c' has no duration"),
         ("a,train,x b,train,normal c,test,x,9", "c,30,60,x", "look like frames"),
-        ("a,, b,,", "", "No video has a label or a segment"),
+        ("a,, b,,", "", "No video is anomalous"),
     ],
 )
 def test_data_that_cannot_work_is_refused_with_the_reason(tmp_path, rows, segments, message):

@@ -12,6 +12,7 @@ import av
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 import tallib
 from tallib import InputError
@@ -101,8 +102,6 @@ def test_streamed_rows_are_the_extracted_ones(tmp_path, extractors, crops):
 
 
 def test_a_folder_of_images_streams(model, tmp_path):
-    from PIL import Image
-
     for number in range(12):
         Image.fromarray(numbered(number)).save(tmp_path / f"{number}.png")
     expected = tallib.predict(model, tmp_path, fps=5).online_scores
@@ -217,6 +216,13 @@ def test_what_cannot_stream_is_refused(model, saved, checkpoint, tmp_path):
         tallib.stream(model, tmp_path / "list.mp4")
     with (tmp_path / "list.mp4").open("rb") as file, pytest.raises(InputError, match="cannot be opened"):
         next(tallib.stream(model, file))
+
+
+def test_a_video_too_long_for_the_offline_head_is_refused_before_it_is_extracted(model, tmp_path):
+    Image.fromarray(numbered(0)).save(tmp_path / "0.png")
+    with pytest.raises(InputError, match=r"216,000 snippets.*predict online"):
+        tallib.predict(model, tmp_path, duration=30 * 3600)
+    assert next(tallib.stream(model, tmp_path, duration=30 * 3600)).end == 0.5
 
 
 def test_an_address_is_shown_without_its_secrets():

@@ -27,7 +27,7 @@ class Checkpoints(Checkpoint):
         require_choice("mode", mode, ("max", "min"))
         self.monitor, self._sign = monitor, 1 if mode == "max" else -1
         self.best_score: float | None = None
-        self._next_save = -math.inf
+        self._next_save, self._validated_step = -math.inf, -1
 
     def state_dict(self) -> dict[str, Any]:
         return {"best_score": self.best_score}
@@ -56,14 +56,18 @@ class Checkpoints(Checkpoint):
             return False
         return read_torch(path).get("callbacks", {}).get(self.state_key) == self.state_dict()
 
+    def on_validation_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        self._validated_step = trainer.global_step
+
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if trainer.fast_dev_run:  # type: ignore[attr-defined]
             return
         score = self._score(trainer)
+        gain = None if score is None or self.best_score is None else self._sign * (score - self.best_score)
         # Of equals the later, because a few videos are all ranked right long before training is done.
-        improved = self.best_score is None or (
-            score is not None and self._sign * (score - self.best_score) >= 0
-        )
+        # An epoch without validation still sees the score of an earlier one.
+        ties = gain == 0 and self._validated_step == trainer.global_step
+        improved = self.best_score is None or ties or (gain or 0) > 0
         if improved:
             self.best_score = score
         ending = (

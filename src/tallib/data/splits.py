@@ -56,7 +56,7 @@ class Split:
         if not test:
             if not any(map(_is_anomalous, train)):
                 raise InputError(
-                    "No video has a label or a segment, so there is nothing to learn from or score."
+                    "No video is anomalous by its label or a segment, so nothing can be learned or scored."
                 )
             kinds: dict[tuple[bool, bool], list[Video]] = {}
             for video in train:

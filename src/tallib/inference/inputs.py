@@ -9,7 +9,7 @@ from tallib.data.loading import read_any, with_sizes
 from tallib.data.sources import OUTSIDE_FEATURES, as_extracted
 from tallib.errors import Faults, InputError, require_positive, some
 from tallib.extractors.names import has_sound
-from tallib.formats.extracted import read_extracted
+from tallib.formats.extracted import Extracted, read_extracted
 from tallib.formats.media import is_feature_file
 from tallib.formats.streams import spelled_out
 from tallib.inference.joining import as_streams
@@ -54,7 +54,12 @@ def _extracted(model: TaskModule, films: list[Video], faults: Faults) -> dict[st
     from tallib.extractors.sources import inspect_videos
     from tallib.video.reading import warn_of_silence
 
-    sources = inspect_videos(films, faults)
+    sources = {}
+    for name, source in inspect_videos(films, faults).items():
+        with faults.collect():
+            # One that is too long is refused now, not after hours of extraction.
+            model.workload(as_extracted(Video(name), Extracted(model.extraction, source.media.duration)))
+            sources[name] = source
     silent = [source.media.path for source in sources.values() if not source.media.has_sound]
     if silent and model.task.listens and has_sound(model.extraction.extractors):
         warn_of_silence(some(silent))

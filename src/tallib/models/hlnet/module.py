@@ -28,7 +28,7 @@ class HLNet(AnomalyModule):
     """
 
     loss_names = LOSS_NAMES
-    weight_settings = ("feature_dim", "standardize", *BRANCHES)
+    weight_settings = ("feature_dim", "standardize", *BRANCHES, "similarity_threshold", "distance_sigma")
 
     def __init__(
         self,
