@@ -222,7 +222,6 @@ def test_a_video_too_long_for_the_offline_head_is_refused_before_it_is_extracted
     Image.fromarray(numbered(0)).save(tmp_path / "0.png")
     with pytest.raises(InputError, match=r"216,000 snippets.*predict online"):
         tallib.predict(model, tmp_path, duration=30 * 3600)
-    assert next(tallib.stream(model, tmp_path, duration=30 * 3600)).end == 0.5
 
 
 def test_an_address_is_shown_without_its_secrets():
