@@ -27,6 +27,7 @@ def test_each_side_gets_both_kinds_and_normal_videos_are_held_out(anomalous, nor
     assert {video.label for video in train} == {video.label for video in test} == {"fight", "normal"}
     kinds = [video.label for video in val]
     assert kinds.count("normal") or sum(video.label == "normal" for video in train) == 1
+    assert "fight" in kinds or len(kinds) <= sum(video.label == "normal" for video in train)
     assert not 0 < kinds.count("fight") < 5
     assert Split(seed).with_normal_videos(videos[::-1]) == (train, val, test)
 

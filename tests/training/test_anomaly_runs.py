@@ -19,6 +19,7 @@ from tests.helpers import (
     run_script,
     train,
     weights,
+    write_folder,
     write_incidents,
     write_xd_violence,
 )
@@ -133,6 +134,28 @@ def test_a_pair_that_cannot_work_is_refused(root, tmp_path):
         SystemExit, match=r"Training needs a video of the subset train with a segment.*HL-Net"
     ):
         train(["model=bmn", "data=folder", f"data.root={root}"], tmp_path)
+
+
+@pytest.mark.parametrize("model", ["hlnet", "bsn"])
+def test_streams_of_two_rates_train_and_predict_alike(tmp_path, model):
+    rows = "".join(
+        f"{name},{subset}\n" for name, subset in zip("abcd", ["train"] * 3 + ["test"], strict=True)
+    )
+    write_folder(tmp_path, "video,start,end\na,5,10\nd,5,10", f"video,subset\n{rows}")
+    for folder, count in {"seen": 40, "heard": 20}.items():
+        (tmp_path / folder).mkdir()
+        for name in "abcd":
+            np.save(tmp_path / folder / name, incident(folder + name, name in "ad", count)[:, 0])
+    data = [f"data.root={tmp_path}", "data.features=[seen,heard]", "data.feature_rate=[2,1]"]
+    train([f"model={model}", "data=folder", *data, "trainer.max_epochs=2"], tmp_path / "run")
+    # Of one width and in the other order: only their folders' names tell them apart.
+    main(
+        ["predict", f"{tmp_path}/run", f"{tmp_path}/heard", f"{tmp_path}/seen", f"--output={tmp_path}/a.json"]
+    )
+    tested, predicted = (
+        read_results(tmp_path / name).results["d"] for name in ("run/results.json", "a.json")
+    )
+    np.testing.assert_allclose(predicted.scores, tested.scores, atol=1e-5)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
+from statistics import median_low
 from typing import TypeAlias
 
 from tallib.errors import InputError, require_integer, require_number
@@ -69,9 +70,10 @@ class Split:
         if not val:
             train, val = self._hold_out(train, [_is_anomalous, _is_normal])
         # Too few to choose an epoch by are still the only way to set a threshold.
-        draws = {self._draw(video) for video in train if _is_normal(video)}
-        if all(map(_is_anomalous, val)) and self.val_fraction and len(draws) > 1:
-            limit = max(min(1 - self.val_fraction, sorted(draws)[-2]), min(draws))
+        normal_draws = sorted({self._draw(video) for video in train if _is_normal(video)})
+        if all(map(_is_anomalous, val)) and self.val_fraction and len(normal_draws) > 1:
+            # At least one of them, and at most half.
+            limit = max(min(1 - self.val_fraction, normal_draws[-2]), median_low(normal_draws))
             train, normal = _parted(train, lambda video: _is_normal(video) and self._draw(video) > limit)
             val = [*val, *normal]
         return train, val, test

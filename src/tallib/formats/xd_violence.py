@@ -18,7 +18,7 @@ from tallib.structures.streams import MODALITIES
 
 _HOW_TO_GET_IT = (
     "Put list/ from github.com/Roc-Ng/XDVioDet, and annotations.txt and the features from "
-    "roc-ng.github.io/XD-Violence, into {root}, or set data.root to your copy."
+    "github.com/Roc-Ng/XD-Violence, into {root}, or set data.root to your copy."
 )
 
 
