@@ -157,6 +157,17 @@ def test_streams_of_two_rates_train_and_predict_alike(tmp_path, model):
     )
     np.testing.assert_allclose(predicted.scores, tested.scores, atol=1e-5)
 
+    # Two videos of one name, in folders of their own.
+    for folder in ("seen", "heard"):
+        for name, place in {"a": "one", "d": "two"}.items():
+            (tmp_path / "new" / folder / place).mkdir(parents=True)
+            (tmp_path / folder / f"{name}.npy").rename(tmp_path / "new" / folder / place / "x.npy")
+    inputs = [f"{tmp_path}/new/heard", f"{tmp_path}/new/seen"]
+    main(["predict", f"{tmp_path}/run", *inputs, f"--output={tmp_path}/a.json"])
+    np.testing.assert_allclose(
+        read_results(tmp_path / "a.json").results["two/x"].scores, tested.scores, atol=1e-5
+    )
+
 
 @pytest.fixture
 def xd(tmp_path):

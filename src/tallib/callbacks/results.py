@@ -25,12 +25,12 @@ class ResultFiles(pl.Callback):
         if not isinstance(pl_module, LocalizationModule):
             proposals.unlink(missing_ok=True)
             write_results(results, pl_module.results, protocol=protocol)
-        elif has_labels(pl_module.results):
-            write_results(proposals, pl_module.proposals, protocol=protocol)
-            write_results(results, pl_module.results, protocol=protocol, proposals=proposals)
         else:
             write_results(proposals, pl_module.proposals, protocol=protocol)
-            copy_file(proposals, results)
+            if has_labels(pl_module.results):
+                write_results(results, pl_module.results, protocol=protocol, proposals=proposals)
+            else:
+                copy_file(proposals, results)
         write_json(metrics, pl_module.scores, indent=True)
 
 
