@@ -66,17 +66,18 @@ def predict(
 
 
 def _model(checkpoint: Path, false_alarm_rate: float | None) -> "TaskModule":
-    from tallib.inference import load
+    from tallib.inference.loading import model_from, read_checkpoint
     from tallib.models import AnomalyModule
 
-    model = load(checkpoint)
+    saved = read_checkpoint(checkpoint)
+    model = model_from(saved, checkpoint, None, {})
     if false_alarm_rate is None:
         return model
     if not (isinstance(model, AnomalyModule) and model.thresholds.calibrated):
         raise InputError(
             f"--false-alarm-rate needs thresholds from held-out normal videos; {checkpoint} has none."
         )
-    return load(checkpoint, false_alarm_rate=false_alarm_rate)
+    return model_from(saved, checkpoint, None, {"false_alarm_rate": false_alarm_rate})
 
 
 def _sources(model: "TaskModule", inputs: list[Path], duration: float | None) -> dict[str, Any]:

@@ -38,8 +38,14 @@ class Column:
         return values.reshape(-1, *self.row_shape)
 
 
+def side_by_side(parts: Sequence[Array], crops: int) -> Array:
+    """Each extractor's [..., crops or 1, channels] in one array. An extractor without crops repeats."""
+    repeated = [part.repeat(crops // part.shape[-2], axis=-2) for part in parts]
+    return np.concatenate(repeated, axis=-1, dtype=np.float32)
+
+
 def write_joined(path: Path, columns: Sequence[Column], record: Extracted) -> None:
-    """Side by side, as [rows, channels] or [rows, crops, channels]. An extractor without crops repeats."""
+    """As [rows, channels] or [rows, crops, channels]."""
     for column in columns:
         column.store(wait=True)
         column.file.seek(0)
@@ -49,7 +55,6 @@ def write_joined(path: Path, columns: Sequence[Column], record: Extracted) -> No
 
     def blocks() -> Iterator[Array]:
         for _ in range(0, rows, count):
-            parts = [column.next_rows(count) for column in columns]
-            yield np.concatenate([part.repeat(crops // part.shape[1], axis=1) for part in parts], axis=2)
+            yield side_by_side([column.next_rows(count) for column in columns], crops)
 
     write_extracted(path, (rows, width) if crops == 1 else (rows, crops, width), blocks(), record)

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 
-import numpy as np
-
 from tallib.extractors.base import Extractor
 from tallib.extractors.building import build_extractors
+from tallib.extractors.columns import side_by_side
 from tallib.extractors.cutting import RowCutter
 from tallib.structures import Array, Extraction
 from tallib.video import Clock, LiveSource, Media, read_samples
@@ -53,7 +52,4 @@ class _Lane:
 
 
 def _next_row(lanes: list[_Lane], crops: int) -> Array:
-    parts = [lane.rows.popleft() for lane in lanes]
-    return np.concatenate(
-        [part.repeat(crops // len(part), axis=0) for part in parts], axis=1, dtype=np.float32
-    )
+    return side_by_side([lane.rows.popleft() for lane in lanes], crops)

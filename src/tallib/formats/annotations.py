@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tallib.errors import InputError, all_faults_at_once
+from tallib.errors import Faults, InputError, all_faults_at_once
 from tallib.formats.anomaly_text import read_anomaly_text
 from tallib.formats.json_annotations import read_json_annotations
-from tallib.formats.labels import with_segments
+from tallib.formats.labels import listed_once, with_segments
 from tallib.formats.names import VideoIndex
 from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_table, read_video_table
 from tallib.formats.tables import has_columns
@@ -50,7 +50,8 @@ def read_annotations(path: str | Path, *, root: Path | None = None) -> list[Vide
 
 def _with_table(marked: list[Video], listed: list[Video]) -> list[Video]:
     """The `marked` videos with the table's durations, and then the table's other videos."""
-    others = {video.id: video for video in with_segments(listed, [])}
+    with Faults() as faults:
+        others = listed_once(listed, faults)
     index = VideoIndex(others)
     rows = [others.pop(index.find(video.id, video.origin) or "", video) for video in marked]
     return [

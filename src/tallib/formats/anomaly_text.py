@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tallib.errors import Faults, InputError
 from tallib.formats.files import numbered_lines
+from tallib.formats.labels import listed_once
 from tallib.formats.names import video_id
 from tallib.structures import NORMAL, Segments, Video
 
@@ -29,14 +30,12 @@ def xd_label(name: str) -> str | None:
 
 
 def read_anomaly_text(path: Path) -> list[Video]:
-    videos: dict[str, Video] = {}
+    videos = []
     with Faults() as faults:
         for origin, line in numbered_lines(path):
             with faults.collect():
-                video = _video(line, origin)
-                if (first := videos.setdefault(video.id, video)) is not video:
-                    faults.add(f"{video} is listed twice (first in {first.origin}).")
-    return list(videos.values())
+                videos.append(_video(line, origin))
+        return list(listed_once(videos, faults).values())
 
 
 def _video(line: str, origin: str) -> Video:

@@ -1,7 +1,6 @@
 """Feature files that are named <id>__<crop>, or <id>__vggish for the sound of all crops."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 _SUFFIX = re.compile(r"(?<=[^/])__(\d|vggish)$")
@@ -13,16 +12,12 @@ def split_crop(name: str) -> tuple[str, str | None]:
     return (name[: found.start()], found[1]) if found else (name, None)
 
 
-def by_video(files: Iterable[tuple[str, Path]]) -> dict[str, tuple[Path, ...]]:
-    """Of one stream's named files, each video's in the order of the crops."""
+def with_crops(files: dict[str, Path]) -> dict[str, tuple[Path, ...]]:
+    """Each file under its own name, and the files of a video's crops, in order, under the video's."""
     crops: dict[str, dict[str, Path]] = {}
-    for name, path in files:
+    for name, path in files.items():
         video, crop = split_crop(name)
         if crop:
             crops.setdefault(video, {})[crop] = path
-    return {video: tuple(paths[crop] for crop in sorted(paths)) for video, paths in crops.items()}
-
-
-def with_crops(files: dict[str, Path]) -> dict[str, tuple[Path, ...]]:
-    """Each file under its own name, and the files of a video's crops under the video's."""
-    return by_video(files.items()) | {name: (path,) for name, path in files.items()}
+    grouped = {video: tuple(paths[crop] for crop in sorted(paths)) for video, paths in crops.items()}
+    return grouped | {name: (path,) for name, path in files.items()}

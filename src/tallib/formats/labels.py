@@ -38,14 +38,19 @@ def class_spellings(rows: Sequence[SegmentRow]) -> dict[str, str] | None:
     return usual_spellings(row.label or "" for row in rows)
 
 
+def listed_once(videos: Iterable[Video], faults: Faults) -> dict[str, Video]:
+    by_id: dict[str, Video] = {}
+    for video in videos:
+        if (first := by_id.setdefault(video.id, video)) is not video:
+            faults.add(f"{video} is listed twice (first in {first.origin}).")
+    return by_id
+
+
 def with_segments(videos: Iterable[Video], rows: Sequence[SegmentRow]) -> list[Video]:
     """The videos with their rows attached. A row may name a further video."""
-    by_id: dict[str, Video] = {}
     rows_of: dict[str, list[SegmentRow]] = {}
     with Faults() as faults:
-        for video in videos:
-            if (first := by_id.setdefault(video.id, video)) is not video:
-                faults.add(f"{video} is listed twice (first in {first.origin}).")
+        by_id = listed_once(videos, faults)
         index = VideoIndex(by_id)
         for row in rows:
             with faults.collect():

@@ -33,10 +33,13 @@ def read_stream_rows(streams: Streams, crop: int, rows: Array | slice) -> Array:
     return np.concatenate([each[rows, crop % each.shape[1]] for each in _aligned(streams, arrays)], axis=1)
 
 
+def with_width(stream: Stream) -> Stream:
+    return replace(stream, width=read_features(stream.files[0], lazy=True, crops=True).shape[2])
+
+
 def described(streams: Streams) -> Streams:
     """With their widths and without their files, as a checkpoint keeps them."""
-    widths = (read_features(stream.files[0], lazy=True, crops=True).shape[2] for stream in streams)
-    return tuple(replace(each, width=width, files=()) for each, width in zip(streams, widths, strict=True))
+    return tuple(replace(with_width(stream), files=()) for stream in streams)
 
 
 def spelled_out(streams: Streams) -> str:

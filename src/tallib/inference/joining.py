@@ -8,7 +8,7 @@ from tallib.errors import InputError, some
 from tallib.formats.crops import split_crop
 from tallib.formats.media import is_feature_file
 from tallib.formats.names import video_id
-from tallib.formats.streams import described, spelled_out
+from tallib.formats.streams import spelled_out, with_width
 from tallib.structures import Stream, Streams
 
 
@@ -32,9 +32,7 @@ def as_streams(paths: list[Path], trained: Streams) -> Streams:
             raise InputError(f"{some([each.files[0] for each in given])} have one id. Predict on each alone.")
         return tuple(given)
 
-    left = [
-        replace(each, width=kind.width) for each, kind in zip(given, described(tuple(given)), strict=True)
-    ]
+    left = list(map(with_width, given))
     if len(left) == 1 and left[0].width == sum(each.width for each in trained):
         return tuple(left)  # joined already
     if sorted(each.width for each in left) != sorted(each.width for each in trained):

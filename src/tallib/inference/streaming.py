@@ -4,6 +4,8 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tallib.data.checks import width_fault
 from tallib.errors import InputError, require_positive
 from tallib.formats import as_features
@@ -79,7 +81,7 @@ def _stored_rows(
     video = with_features(model, "video", source, duration)
     features: Any = video.features
     grid = video.grid
-    ends = [*(grid.start + row * grid.step for row in range(1, grid.size))]
+    ends = grid.to_seconds(np.arange(1, grid.size)).tolist()
     ends.append(video.end if video.end > max(ends, default=0) else grid.start + grid.span)
     parts = (slice(first, first + _ROWS_AT_ONCE) for first in range(0, grid.size, _ROWS_AT_ONCE))
     return ((features[part], ends[part]) for part in parts)

@@ -52,7 +52,7 @@ def score_files(
             names = some([video.id for video in scored])
             raise InputError(f"{annotations} has no segments for the videos to score ({names}).")
         return score_segment_file(
-            file, Path(results), str(annotations), index, scored, protocol, class_scores
+            predictions, file, Path(results), str(annotations), index, scored, protocol, class_scores
         )
     if class_scores:
         raise InputError(f"{results} holds score curves, and class scores go with proposals.")

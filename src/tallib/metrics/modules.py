@@ -36,6 +36,9 @@ class _VideoMetric(Metric):
         line = bytearray(orjson.dumps(sides, option=orjson.OPT_APPEND_NEWLINE))
         self.records.append(torch.frombuffer(line, dtype=torch.uint8).to(self.device))
 
+    def _tensors(self, scores: Mapping[str, float]) -> dict[str, Tensor]:
+        return {name: torch.tensor(value, device=self.device) for name, value in scores.items()}
+
     def _videos(self) -> list[dict[str, Any]]:
         lines = dim_zero_cat(self.records).byte().cpu().numpy().tobytes().splitlines()
         sides: list[dict[str, Any]] = [{}, {}]
@@ -61,7 +64,7 @@ class AverageRecall(_VideoMetric):
     def compute(self) -> dict[str, Tensor]:
         curve = average_recall(*self._videos(), budget=max(self.proposal_counts), thresholds=self.thresholds)
         scores = {**{f"ar_{count}": curve.at(count) for count in self.proposal_counts}, "ar_auc": curve.auc}
-        return {name: torch.tensor(value, device=self.device) for name, value in scores.items()}
+        return self._tensors(scores)
 
 
 class DetectionMAP(_VideoMetric):
@@ -73,7 +76,7 @@ class DetectionMAP(_VideoMetric):
 
     def compute(self) -> dict[str, Tensor]:
         scores = detection_map(*self._videos(), thresholds=self.thresholds).named(self.thresholds)
-        return {name: torch.tensor(value, device=self.device) for name, value in scores.items()}
+        return self._tensors(scores)
 
 
 class FrameScores(_VideoMetric):
@@ -87,4 +90,4 @@ class FrameScores(_VideoMetric):
         curves, truth = self._videos()
         videos = [Video(name, segments=truth.get(name, Segments())) for name in curves]
         scores = headline(score_curves(curves, videos, self.protocol))
-        return {name: torch.tensor(value, device=self.device) for name, value in scores.items()}
+        return self._tensors(scores)

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def score_segment_file(
+    predictions: dict[str, Segments],
     file: ResultFile,
     results: Path,
     annotations: str,
@@ -23,7 +24,7 @@ def score_segment_file(
     protocol: str | None,
     class_scores: str | Path | None,
 ) -> Scores:
-    predictions = by_annotated_id(file.results, index, str(results))
+    """`predictions` are the results of `file` under the ids of `index`."""
     truth = {video.id: video.segments for video in scored}
     proposals = None
     if class_scores:

@@ -133,14 +133,12 @@ class TaskModule(pl.LightningModule):
     @contextmanager
     def evaluating(self) -> Iterator[None]:
         was_training = self.training
-        if was_training:
-            self.eval()
+        self.eval()
         try:
             with torch.inference_mode():
                 yield
         finally:
-            if was_training:
-                self.train()
+            self.train(was_training)
 
     def setup(self, stage: str) -> None:
         self.hparams.update(_plain(self.hparams))

@@ -60,10 +60,10 @@ def _tick(
 
 
 def _from_images(media: Media, wanted: Sequence[Kind]) -> Iterator[tuple[Kind, Array]]:
-    files, track = frame_files(media.path), SoundTrack()
+    files, pictures, track = frame_files(media.path), _pictures(wanted), SoundTrack()
     step = media.duration / len(files)
     for number, path in enumerate(files):
-        for each in _pictures(wanted):
+        for each in pictures:
             if count := _times_shown(each, number * step, (number + 1) * step, number + 1 == len(files)):
                 yield each, repeated(read_image(path, each.width, each.height, each.gray), count)
         yield from _tick(wanted, track, (number + 1) * step, 0)
