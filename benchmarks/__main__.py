@@ -7,6 +7,7 @@ NAMES = (
     "postprocessing",
     "hlnet",
     "live",
+    "moc",
     "extraction",
     "extractors",
     "footage",

@@ -7,6 +7,7 @@ from hypothesis import settings
 from benchmarks.feature_folder import write_feature_folder
 from tallib.cli import main
 from tests.helpers import TINY_BSN, TINY_OVERRIDES
+from tests.movers import TINY_MOC, write_movers
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -25,6 +26,7 @@ def warnings_logged(monkeypatch):
         "data.checks",
         "data.segment_task",
         "data.anomaly_task",
+        "data.tube_task",
         "formats.activitynet",
         "metrics.files",
         "metrics.segment_files",
@@ -74,3 +76,23 @@ def finished_run(quick, tmp_path_factory):
 @pytest.fixture(scope="session")
 def checkpoint(finished_run):
     return finished_run / "checkpoints/best.ckpt"
+
+
+@pytest.fixture(scope="session")
+def movers(tmp_path_factory):
+    return write_movers(tmp_path_factory.mktemp("movers"))
+
+
+@pytest.fixture(scope="session")
+def quick_moc(movers):
+    sizes = [f"model.{name}={value}" for name, value in TINY_MOC.items()]
+    data = ["data=folder", f"data.root={movers}", "data.batch_size=8"]
+    return ["model=moc_small", "model.pretrained=false", *sizes, *data, "trainer=cpu", "trainer.max_epochs=1"]
+
+
+@pytest.fixture(scope="session")
+def moc_run(quick_moc, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("moc")
+    learning = ["trainer.max_epochs=8", "trainer.check_val_every_n_epoch=4", "model.window_stride=2"]
+    main(["train", *quick_moc, *learning, f"hydra.run.dir={folder}"])
+    return folder

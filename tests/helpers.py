@@ -132,3 +132,16 @@ def write_xd_violence(root, subsets, annotations, audio=2):
             shuffled = np.random.default_rng(len(modality)).permutation(lines)
             (root / f"list/{modality}{'_test' * (subset == 'test')}.list").write_text("\n".join(shuffled))
     return root
+
+
+def tube_pickle(tubes, num_frames):
+    """As the official files have it. Every second video is for testing, and in split 2 the others."""
+    names = list(tubes)
+    return {
+        "labels": ["left", "right"],
+        "gttubes": tubes,
+        "nframes": dict.fromkeys(names, num_frames),
+        "resolution": dict.fromkeys(names, (48, 64)),
+        "train_videos": [names[::2], names[1::2]],
+        "test_videos": [names[1::2], names[::2]],
+    }

@@ -135,6 +135,8 @@ def test_the_config_repeats_the_constructor(name):
     config = OmegaConf.load(ROOT / f"conf/model/{name.lower()}.yaml")
     defaults = {name: each.default for name, each in inspect.signature(MODELS[name]).parameters.items()}
     defaults.pop("num_classes", None)  # always the data's
+    if "pretrained" in defaults:  # a run downloads by default, and a constructor does not
+        defaults["pretrained"] = True
     assert set(config) == {"_target_", *defaults}
     assert all(config[name] in (None, default) for name, default in defaults.items())
 

@@ -9,7 +9,7 @@ from tallib.formats.files import copy_file, write_json
 from tallib.formats.results import RESULT_FILES
 from tallib.metrics.display import print_scores
 from tallib.metrics.protocols import has_labels
-from tallib.models import AnomalyModule, LocalizationModule, TaskModule
+from tallib.models import AnomalyModule, LocalizationModule, TaskModule, TubeModule
 
 
 class ResultFiles(pl.Callback):
@@ -24,7 +24,8 @@ class ResultFiles(pl.Callback):
         protocol = str(pl_module.scores["protocol"])
         if not isinstance(pl_module, LocalizationModule):
             proposals.unlink(missing_ok=True)
-            write_results(results, pl_module.results, protocol=protocol)
+            sizes = pl_module.frame_sizes if isinstance(pl_module, TubeModule) else None
+            write_results(results, pl_module.results, protocol=protocol, frame_sizes=sizes)
         else:
             write_results(proposals, pl_module.proposals, protocol=protocol)
             if has_labels(pl_module.results):

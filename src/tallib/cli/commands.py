@@ -29,7 +29,7 @@ def extract(
     if like:
         from tallib.data.sources import OUTSIDE_FEATURES
         from tallib.inference import read_checkpoint
-        from tallib.models.base import saved_extraction
+        from tallib.models.features import saved_extraction
 
         if not (saved := saved_extraction(read_checkpoint(like))):
             raise InputError(f"{like}: {OUTSIDE_FEATURES}")

@@ -58,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, summary in _HYDRA_COMMANDS.items():
         subcommands.add_parser(name, help=summary)
 
-    summary = "find the segments, or score the anomalies, in new videos"
+    summary = "find the segments or tubes, or score the anomalies, in new videos"
     predict = subcommands.add_parser("predict", help=summary, description=summary)
     predict.set_defaults(command=predicting.predict)
     predict.add_argument(
@@ -83,13 +83,22 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SHARE",
         help="of held-out normal snippets above the events' threshold; default: the run's, 0.01",
     )
-    anomalies.add_argument(
+    tubes = predict.add_argument_group("MOC")
+    tubes.add_argument("--render", type=Path, metavar="DIR", help="write each video with its tubes drawn")
+    tubes.add_argument(
+        "--show",
+        type=float,
+        metavar="SCORE",
+        help="the least score of a tube that is drawn, or printed with --online; default: 0.2",
+    )
+    online = predict.add_argument_group("HL-Net and MOC")
+    online.add_argument(
         "--online",
         action="store_true",
-        help="print each snippet's score as it ends; an input may then be an address, a camera or -",
+        help="print the results as the video goes on; an input may then be an address, a camera or -",
     )
-    anomalies.add_argument("--format", metavar="NAME", help="FFmpeg's input format, such as v4l2")
-    anomalies.add_argument(
+    online.add_argument("--format", metavar="NAME", help="FFmpeg's input format, such as v4l2")
+    online.add_argument(
         "--option", action="append", default=[], metavar="KEY=VALUE", help="for that format or protocol"
     )
 
@@ -118,7 +127,7 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument(
         "annotations",
         type=Path,
-        help="segments.csv, videos.csv, a JSON file, or a public dataset's text files",
+        help="segments.csv, boxes.csv, videos.csv, a JSON file, or a public dataset's own files",
     )
     score.add_argument("results", type=Path, help="a .json, .csv or THUMOS14 .txt file")
     score.add_argument(
@@ -127,7 +136,8 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument(
         "--protocol",
         metavar="NAME",
-        help="activitynet or thumos14, for score curves ucf_crime or xd_violence; default: the run's own",
+        help="activitynet or thumos14; for score curves ucf_crime or xd_violence; "
+        "for tubes act or multisports; default: the run's own",
     )
     score.add_argument(
         "--json", action="store_true", dest="as_json", help="print fractions as one JSON object"

@@ -1,4 +1,4 @@
-"""`tallib predict --online`: a line for each snippet, as it ends."""
+"""`tallib predict --online`: results, as the video goes on."""
 
 import signal
 from collections.abc import Iterator
@@ -7,8 +7,9 @@ from typing import Any
 
 from tallib.errors import Faults
 from tallib.inference.streaming import require_online, stream
-from tallib.models import TaskModule
-from tallib.structures import ScoreCurve, ScoreUpdate
+from tallib.models import TaskModule, TubeModule
+from tallib.structures import Result, ScoreCurve, ScoreUpdate, Tubes, TubeUpdate
+from tallib.video import LiveSource
 
 
 def follow(
@@ -18,25 +19,47 @@ def follow(
     settings: dict[str, Any],
     faults: Faults,
     keep: bool,
-) -> dict[str, ScoreCurve]:
-    """The sources one after another. With `keep`, their curves as far as they got."""
+    least_shown: float,
+) -> dict[str, Result]:
+    """The sources one after another. With `keep`, their results as far as they got."""
     require_online(model)
     sources = dict(stored)
     for number, source in enumerate(live, start=1):
-        from tallib.video import LiveSource
-
         name = str(LiveSource(source))
         sources[f"{name} ({number})" if name in sources else name] = source
-    kept: dict[str, list[ScoreUpdate]] = {}
+    kept: dict[str, list[Any]] = {}
+
+    def take(name: str, update: ScoreUpdate | TubeUpdate) -> None:
+        if keep:
+            kept.setdefault(name, []).extend(update.finished if isinstance(update, TubeUpdate) else [update])
+        for line in _lines(update, least_shown):
+            print(f"{name}  {line}", flush=True)
+
     with _ending_on_signals():
         for name, source in sources.items():
             with faults.collect(), closing(stream(model, source, **settings)) as updates:
                 for update in updates:
-                    if keep:
-                        kept.setdefault(name, []).append(update)
-                    line = f"{name}  {update.start:8.2f} {update.end:8.2f}  {update.score:.3f}"
-                    print(line + "  ALARM" * update.alarm, flush=True)
+                    try:
+                        take(name, update)
+                    except KeyboardInterrupt as stop:
+                        take(name, updates.throw(stop))  # the tubes that were still growing
+                        raise
+    if isinstance(model, TubeModule):
+        return {name: Tubes(tubes).ranked() for name, tubes in kept.items()}
     return {name: ScoreCurve.from_updates(updates) for name, updates in kept.items()}
+
+
+def _lines(update: ScoreUpdate | TubeUpdate, least_shown: float) -> Iterator[str]:
+    if isinstance(update, ScoreUpdate):
+        yield f"{update.start:8.2f} {update.end:8.2f}  {update.score:.3f}" + "  ALARM" * update.alarm
+        return
+    for each in update.growing:
+        if each.score >= least_shown:
+            box = " ".join(f"{corner:4.0f}" for corner in each.box)
+            yield f"frame {update.frame:6}  {box}  {each.score:.3f}  #{each.id} {each.label}"
+    for tube in update.finished:
+        if tube.score >= least_shown:
+            yield f"TUBE  frames {tube.start_frame} to {tube.end_frame}  {tube.score:.3f}  {tube.label}"
 
 
 @contextmanager

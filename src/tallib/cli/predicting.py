@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tallib.cli.commands import count_videos, devices_of
-from tallib.errors import Faults, InputError
+from tallib.errors import Faults, InputError, require_number
 from tallib.garbage import collection_paused
 
 if TYPE_CHECKING:
     from tallib.models import TaskModule
+
+_SHOWN_SCORE = 0.2
 
 
 def predict(
@@ -23,6 +25,8 @@ def predict(
     online: bool,
     format: str | None,
     option: list[str],
+    render: Path | None,
+    show: float | None,
 ) -> None:
     from tallib.formats import read_class_scores
     from tallib.formats.results import check_result_path, write_results
@@ -35,34 +39,60 @@ def predict(
         raise InputError(f"--option takes KEY=VALUE, not {malformed[0]!r}.")
     with collection_paused(for_good=True):
         from tallib.cli.online import follow
-        from tallib.inference import predict_all, videos_for
+        from tallib.inference import predict_each
         from tallib.inference.streaming import is_live
+        from tallib.models import TubeModule
 
     live = [each for each in inputs if format or is_live(each)]
     if not online and (live or option):
         raise InputError("An address, a device, a pipe, --format and --option need --online.")
     model = _model(checkpoint, false_alarm_rate).to(devices_of(device)[0])
+    if (render or show is not None) and not isinstance(model, TubeModule):
+        raise InputError(f"--render and --show are for tubes, and a {type(model).__name__} finds none.")
+    if render and live:
+        raise InputError("--render reads a video a second time, so it needs a file or a folder of images.")
+    show = _SHOWN_SCORE if show is None else show
+    require_number("--show", show, 0, 1)
     sources = _sources(model, [Path(each) for each in inputs if each not in live], duration)
     if output:
         files = [path for each in sources.values() for path in (each if isinstance(each, list) else [each])]
         check_result_path(output, inputs=filter(None, [checkpoint, class_scores, *files]))
+    films = _rendered_paths(render, sources) if render else {}
     # The faults are raised last, so that one bad file does not lose the results of the others.
     with Faults() as faults:
         results: dict[str, Any] = {}
         if online:
             options = dict(each.split("=", 1) for each in option)
             settings = {"duration": duration, "fps": fps, "format": format, "options": options}
-            results = follow(model, sources, live, settings, faults, keep=bool(output))
+            results = follow(model, sources, live, settings, faults, bool(output or render), show)
         else:
             outside_scores = read_class_scores(class_scores, sources) if class_scores else {}
-            videos = videos_for(model, sources, duration, fps, faults)
-            for name, result in predict_all(model, videos, outside_scores):
+            for name, result in predict_each(model, sources, duration, fps, outside_scores, faults):
                 results[name] = result
                 if not output:
                     print(f"{name}: {result}")
         if output and results:
             write_results(output, results)
             print(f"Wrote the results of {count_videos(len(results))} to {output}")
+        if render and results:
+            from tallib.report import render_tubes
+
+            for name, tubes in results.items():
+                with faults.collect():
+                    render_tubes(sources[name], tubes[tubes.scores >= show], films[name], fps)
+                    print(f"Drew the tubes that score at least {show:g} into {films[name]}")
+
+
+def _rendered_paths(folder: Path, sources: dict[str, Path]) -> dict[str, Path]:
+    """Inputs that share an id go by their paths, which must not lead out of the folder."""
+    parts = {name: [part for part in name.split("/") if part not in ("", "..")] for name in sources}
+    paths = {name: folder / f"{'/'.join(own)}.mp4" for name, own in parts.items()}
+    inputs = {path.resolve() for path in sources.values()}
+    if taken := [path for path in paths.values() if path.resolve() in inputs]:
+        raise InputError(f"{taken[0]} is one of the inputs. Name another folder for --render.")
+    if len(set(paths.values())) < len(paths):
+        raise InputError("Two of the inputs would be rendered to one file. Give them one at a time.")
+    return paths
 
 
 def _model(checkpoint: Path, false_alarm_rate: float | None) -> "TaskModule":
@@ -84,7 +114,10 @@ def _sources(model: "TaskModule", inputs: list[Path], duration: float | None) ->
     from tallib.formats import find_feature_files, find_videos
     from tallib.formats.media import is_feature_file, named_inputs, uniquely_named
     from tallib.inference.joining import by_video
+    from tallib.models import FeatureModule
 
+    if not isinstance(model, FeatureModule):
+        return uniquely_named(named_inputs(inputs, find_videos))
     # In a folder with both, a model that extracts for itself takes the videos.
     finders = (find_videos, find_feature_files) if model.extraction else (find_feature_files, find_videos)
     named = named_inputs(inputs, *finders)

@@ -2,7 +2,7 @@
 
 from tallib.data.bags import BagBatch, EvaluationBags
 from tallib.data.datamodule import TaskDataModule
-from tallib.data.datamodules import AnomalyDataModule, SegmentDataModule
+from tallib.data.datamodules import AnomalyDataModule, SegmentDataModule, TubeDataModule
 from tallib.data.demo import read_demo
 from tallib.data.preparation import PreparedData, prepare
 from tallib.data.sampling import Sampling
@@ -22,6 +22,7 @@ __all__ = [
     "SegmentDataModule",
     "Split",
     "TaskDataModule",
+    "TubeDataModule",
     "Window",
     "WindowBatch",
     "prepare",

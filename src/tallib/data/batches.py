@@ -47,5 +47,5 @@ class Batches(Dataset[_Batch]):
     def __len__(self) -> int:
         raise NotImplementedError
 
-    def empty(self, *shape: int) -> Tensor:
-        return torch.empty(shape, dtype=torch.float32, pin_memory=self.pinned)
+    def empty(self, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        return torch.empty(shape, dtype=dtype, pin_memory=self.pinned)

@@ -51,6 +51,10 @@ class TaskDataModule(pl.LightningDataModule):
     def describe_samples(self) -> str:
         raise NotImplementedError
 
+    def wanted_workers(self, samples: Batches[Any]) -> int:
+        """To keep a GPU busy."""
+        return 0 if all(isinstance(video.features, np.ndarray) for video in samples.videos) else _MOST_WORKERS
+
     @property
     def num_samples(self) -> int:
         """In an epoch."""
@@ -100,7 +104,7 @@ class TaskDataModule(pl.LightningDataModule):
     def _evaluation_loader(self, videos: Sequence[Video]) -> DataLoader[Any]:
         # Processes get whole videos. One that would get none repeats a video, which then counts once.
         rank, processes = self._place()
-        own = sorted(videos, key=lambda video: -video.num_rows)[rank::processes] or videos[:1]
+        own = sorted(videos, key=_length, reverse=True)[rank::processes] or videos[:1]
         samples, batches = self.evaluation_batches(own, -(-self.batch_size // processes))
         return self._loader(samples, FixedBatches(batches))
 
@@ -111,9 +115,8 @@ class TaskDataModule(pl.LightningDataModule):
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         workers = self.num_workers
         if workers is None:
-            on_disk = not all(isinstance(video.features, np.ndarray) for video in samples.videos)
             spare = suggested_max_num_workers(self.trainer.num_devices if self.trainer else 1)
-            workers = min(_MOST_WORKERS, spare) if on_gpu and on_disk else 0
+            workers = min(self.wanted_workers(samples), spare) if on_gpu else 0
         samples.pinned = on_gpu and not workers
         return DataLoader(
             samples,
@@ -124,3 +127,7 @@ class TaskDataModule(pl.LightningDataModule):
             pin_memory=on_gpu,
             generator=torch.Generator(),  # or starting a loader would draw from the model's random numbers
         )
+
+
+def _length(video: Video) -> int:
+    return video.footage.num_frames if video.footage else video.num_rows

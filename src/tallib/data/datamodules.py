@@ -3,14 +3,22 @@
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
+
 from tallib.data.bags import EvaluationBags, TrainingBags, check_length
+from tallib.data.batches import Batches
 from tallib.data.datamodule import TaskDataModule
+from tallib.data.frames import FrameFormat, FrameStore
+from tallib.data.loading import memory_budget
 from tallib.data.preparation import PreparedData
 from tallib.data.sampling import Sampling
+from tallib.data.tubelets import EvaluationStretches, TrainingTubelets, TubeletSampling
 from tallib.data.windows import EvaluationWindows, TrainingWindows
-from tallib.errors import require_choice
-from tallib.metrics import FRAME_RATES, PROTOCOLS
+from tallib.errors import require_choice, require_switch
+from tallib.metrics import FRAME_RATES, PROTOCOLS, TUBE_PROTOCOLS
 from tallib.structures import Video
+
+_FRAME_WORKERS = 12
 
 
 class SegmentDataModule(TaskDataModule):
@@ -69,3 +77,58 @@ class AnomalyDataModule(TaskDataModule):
 
     def describe_samples(self) -> str:
         return f"up to {self.max_length} snippets of each video"
+
+
+class TubeDataModule(TaskDataModule):
+    """Windows of frames to train on, and whole videos to score. `settings` are as above.
+
+    Up to `memory` bytes of decoded frames stay in memory (a quarter of it). With `score_unlinked`,
+    frame-mAP is also taken from the tubelets before they are linked.
+    """
+
+    def __init__(
+        self,
+        data: PreparedData,
+        wanted: FrameFormat,
+        sampling: TubeletSampling,
+        *,
+        batch_size: int = 16,
+        augment: bool = True,
+        protocol: str = "act",
+        score_unlinked: bool = False,
+        memory: float | None = None,
+        **settings: Any,
+    ) -> None:
+        require_choice("data.protocol", protocol, TUBE_PROTOCOLS)
+        require_switch("data.score_unlinked", score_unlinked)
+        super().__init__(data, batch_size, protocol, **settings)
+        self.sampling, self.score_unlinked, self.memory = sampling, score_unlinked, memory
+        self.store = FrameStore(data.videos, wanted)
+        if data.train:
+            self.train_samples = TrainingTubelets(
+                data.train, self.store, sampling, augment, data.summary.class_names
+            )
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        # OpenCV's threads gain nothing on small pictures, contend with torch's, and do not survive a fork.
+        cv2.setNumThreads(0)
+        if stage == "fit":
+            budget = memory_budget(self.trainer.num_devices if self.trainer else 1)
+            self.store.hold(
+                [*self.data.train, *self.data.val], budget if self.memory is None else self.memory
+            )
+
+    def wanted_workers(self, samples: Batches[Any]) -> int:
+        return _FRAME_WORKERS
+
+    def evaluation_batches(
+        self, videos: Sequence[Video], size: int
+    ) -> tuple[EvaluationStretches, list[range]]:
+        stretches = EvaluationStretches(videos, self.store)
+        return stretches, stretches.batches()
+
+    def describe_samples(self) -> str:
+        wanted = self.store.wanted
+        kinds = " and ".join(wanted.modalities).replace("rgb", "RGB")
+        return f"windows of {self.sampling.num_frames} frames of {kinds} at {wanted.width}×{wanted.height}"

@@ -13,7 +13,7 @@ _SUBSETS = {"train": 20, "val": 8, "test": 8}
 _LABELS = ("jump", "throw", "wave", "normal")
 
 
-def read_demo(root: str | Path) -> list[Video]:
+def read_demo(root: str | Path, *, task: str | None = None) -> list[Video]:
     """The demo videos, which are written to `root` first if it does not exist."""
     root = Path(str(root)).expanduser()
     if not root.exists():
@@ -27,7 +27,7 @@ def read_demo(root: str | Path) -> list[Video]:
                     raise
     if not (root / "videos").is_dir():
         raise InputError(f"{root} lacks the demo's videos/. Delete it, and it is generated again.")
-    return read_folder(root)
+    return read_folder(root, task=task)
 
 
 def _write_demo(root: Path) -> None:

@@ -9,19 +9,21 @@ import numpy as np
 
 from tallib.data.anomaly_task import AnomalyTask
 from tallib.data.checks import check_groups, check_videos
+from tallib.data.frames import with_footage
 from tallib.data.loading import is_streams, load_features, memory_budget
 from tallib.data.segment_task import SegmentTask
 from tallib.data.sources import FeatureRequest, extract_missing, plan_features
 from tallib.data.splits import Split
 from tallib.data.summary import DataSummary
 from tallib.data.tasks import Task
+from tallib.data.tube_task import TubeTask
 from tallib.errors import Faults, InputError, all_faults_at_once, has_gathered_faults, require_choice
 from tallib.formats.class_scores import read_class_scores, require_shared_classes
 from tallib.formats.streams import described
 from tallib.structures import Extraction, Streams, Video
 
-SEGMENTS, ANOMALIES = SegmentTask(), AnomalyTask()
-_TASKS = {task.name: task for task in (SEGMENTS, ANOMALIES)}
+SEGMENTS, ANOMALIES, TUBES = SegmentTask(), AnomalyTask(), TubeTask()
+_TASKS = {task.name: task for task in (SEGMENTS, ANOMALIES, TUBES)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +33,7 @@ class PreparedData:
     """Chooses the best epoch. If it is empty, the last epoch is taken."""
     test: list[Video]
     feature_dim: int
-    """0 while all the features are still to be extracted."""
+    """0 while all the features are still to be extracted, or if the task needs none."""
     split: Split
     extraction: Extraction | None = None
     """How the features are made from the videos, unless another tool made them."""
@@ -51,6 +53,8 @@ class PreparedData:
 
     @cached_property
     def summary(self) -> DataSummary:
+        if self.task.reads_frames:
+            return DataSummary.of_frames(self.train)
         return DataSummary.of(self.train, self.feature_dim)
 
     def extracted(self, memory: float | None = None, devices: Sequence[str] | None = None) -> "PreparedData":
@@ -85,7 +89,7 @@ class PreparedData:
         )
         source = str(self.extraction or " + ".join(stream.name for stream in self.streams))
         features = [f"{self.feature_dim} channels" if self.feature_dim else "", source]
-        return f"{counts}; {' of '.join(filter(None, features))}"
+        return "; ".join(filter(None, [counts, " of ".join(filter(None, features))]))
 
 
 def prepare(
@@ -101,7 +105,7 @@ def prepare(
 ) -> PreparedData:
     """Split and check the videos, and extract the features that they lack.
 
-    `task` is "segments", or for HL-Net "anomalies".
+    `task` is "segments", for HL-Net "anomalies", or for MOC "tubes", which needs no features.
     Up to `memory` bytes of features stay in memory (a quarter of it). `devices` are the extractors':
     by default every GPU, or the CPU.
     """
@@ -129,9 +133,14 @@ def check_data(
             task.check_training((train, val, test))
         listed, timed = [*train, *val, *test], {video.id for video in task.timed((train, val, test))}
         with Faults() as faults:
-            planned, extraction = plan_features(listed, train, task, request, faults)
-        budget = memory_budget() if memory is None else memory
-        checked, feature_dim = check_videos(listed, planned, timed, budget, task.keeps_crops)
+            if task.reads_frames:
+                planned, extraction = with_footage(listed, faults), None
+            else:
+                planned, extraction = plan_features(listed, train, task, request, faults)
+        checked, feature_dim = {video.id: video for video in planned}, 0
+        if not task.reads_frames:
+            budget = memory_budget() if memory is None else memory
+            checked, feature_dim = check_videos(listed, planned, timed, budget, task.keeps_crops)
         train, val, test = (
             [checked[each.id] for each in part if each.id in checked] for part in (train, val, test)
         )

@@ -34,18 +34,19 @@ class Split:
         require_number("data.test_fraction", self.test_fraction, 0, 0.9)
         require_number("data.val_fraction", self.val_fraction, 0, round(0.95 - self.test_fraction, 6))
 
-    def __call__(self, videos: Sequence[Video]) -> Parts:
-        """For segments. The test videos never choose anything."""
-        train, val, test = _subsets(videos, _has_segments)
+    def __call__(self, videos: Sequence[Video], is_labelled: _Test | None = None) -> Parts:
+        """By default for segments. The test videos never choose anything."""
+        is_labelled = is_labelled or _has_segments
+        train, val, test = _subsets(videos, is_labelled)
         if not test:
-            if not (labelled := list(filter(_has_segments, train))):
+            if not (labelled := list(filter(is_labelled, train))):
                 raise InputError(
                     "No video has a labelled segment, so there is nothing to learn from or score."
                 )
             limit = self._test_limit(labelled)
             train, test = _set_apart(train, lambda video: self._draw(video) <= limit)
         if not val:
-            train, val = self._hold_out(train, [_has_segments])
+            train, val = self._hold_out(train, [is_labelled])
         return train, val, test
 
     def with_normal_videos(self, videos: Sequence[Video]) -> Parts:

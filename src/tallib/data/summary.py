@@ -7,7 +7,7 @@ import numpy as np
 
 from tallib.data.loading import features_of
 from tallib.errors import InputError
-from tallib.structures import Array, Video, class_names
+from tallib.structures import Array, Video, class_names, tube_classes
 
 _SAME_RATE = 0.02
 _SAMPLED_VIDEOS, _SAMPLED_ROWS = 200, 10_000
@@ -68,13 +68,22 @@ class DataSummary:
     """The median time from one feature row to the next."""
     sample_rows: Array
     """[n, channels], from all over the videos."""
+    aspect: float = 1.0
+    """The median width over the height, for a model that looks at frames."""
+
+    @classmethod
+    def of_frames(cls, videos: Sequence[Video]) -> "DataSummary":
+        aspects = [video.footage.width / video.footage.height for video in videos if video.footage]
+        return replace(cls.of([], 0), class_names=tube_classes(videos), aspect=float(np.median(aspects)))
 
     @classmethod
     def of(cls, videos: Sequence[Video], feature_dim: int) -> "DataSummary":
         timed = [video for video in videos if video.is_timed]
         pairs = [(video.usable_segments().lengths, video) for video in timed]
         sampled = [
-            video for video in videos[:: -(-len(videos) // _SAMPLED_VIDEOS)] if video.features is not None
+            video
+            for video in videos[:: -(-len(videos) // _SAMPLED_VIDEOS) or 1]
+            if video.features is not None
         ]
         rows = [
             features_of(video)[:: -(-video.num_rows * len(sampled) // _SAMPLED_ROWS)].copy()

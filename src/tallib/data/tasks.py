@@ -9,6 +9,8 @@ from tallib.structures import Video
 
 class Task:
     name: ClassVar[str]
+    reads_frames: ClassVar[bool] = False
+    """Whether its models look at the frames themselves. The next three are for those that read features."""
     keeps_crops: ClassVar[bool] = False
     """Whether features keep their crops apart. If not, they are averaged."""
     listens: ClassVar[bool] = False
@@ -31,7 +33,7 @@ class Task:
         raise NotImplementedError
 
     def check_parts(self, parts: Parts) -> None:
-        """After the features have been read. There are no training videos if none are needed."""
+        """After features or frames have been read. There are no training videos if none are needed."""
         raise NotImplementedError
 
     def count(self, videos: Sequence[Video]) -> str:

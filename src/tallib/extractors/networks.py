@@ -63,7 +63,7 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 @contextmanager
-def fetching(model: str) -> Iterator[None]:
+def fetching(model: str, way_out: str = "The extractor `offline` needs no download.") -> Iterator[None]:
     try:
         # Building a network draws random numbers, but a run must not depend on what was cached.
         with torch.random.fork_rng(devices=[]):
@@ -72,9 +72,7 @@ def fetching(model: str) -> Iterator[None]:
         raise
     except Exception as error:  # the hub's client, its HTTP library and each loader have errors of their own
         reason = re.split(r"\n|(?<=\.) ", str(error).strip())[0][:300]
-        raise InputError(
-            f"Cannot load the weights of {model}: {reason}\nThe extractor `offline` needs no download."
-        ) from error
+        raise InputError(f"Cannot load the weights of {model}: {reason}\n{way_out}") from error
 
 
 class Cropper:

@@ -8,6 +8,7 @@ from tallib.formats.folder import read_folder
 from tallib.formats.media import find_feature_files, find_videos
 from tallib.formats.results import ResultFile, read_results, write_results
 from tallib.formats.thumos14 import read_thumos14
+from tallib.formats.tube_datasets import read_jhmdb, read_ucf101_24
 from tallib.formats.ucf_crime import read_ucf_crime
 from tallib.formats.xd_violence import read_xd_violence
 
@@ -22,8 +23,10 @@ __all__ = [
     "read_class_scores",
     "read_features",
     "read_folder",
+    "read_jhmdb",
     "read_results",
     "read_thumos14",
+    "read_ucf101_24",
     "read_ucf_crime",
     "read_xd_violence",
     "write_results",

@@ -5,22 +5,27 @@ from pathlib import Path
 
 from tallib.errors import Faults, InputError, all_faults_at_once
 from tallib.formats.anomaly_text import read_anomaly_text
+from tallib.formats.box_tables import BOX_COLUMNS, read_box_table
 from tallib.formats.json_annotations import read_json_annotations
 from tallib.formats.labels import listed_once, with_segments
 from tallib.formats.names import VideoIndex
 from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_table, read_video_table
 from tallib.formats.tables import has_columns
 from tallib.formats.thumos14_text import class_files, read_class_files
+from tallib.formats.tube_pickles import read_tube_pickle
 from tallib.structures import Video
 
 
-def read_annotations(path: str | Path, *, root: Path | None = None) -> list[Video]:
+def read_annotations(path: str | Path, *, root: Path | None = None, task: str | None = None) -> list[Video]:
     """Videos from a JSON file, a table or its folder, or a public dataset's text files.
 
     Only JSON holds durations, so a videos.csv beside the others or in `root` is read too.
     With labels for whole videos, that table is enough.
+    A folder's boxes.csv is read for the `task` "tubes", or without one if there is no segments.csv.
     """
     path = Path(path).expanduser()
+    if task == "tubes" or (task is None and _holds_boxes(path)):
+        return _with_tubes(path, root)
     if path.name.lower() == "videos.csv" and not has_columns(path, SEGMENT_COLUMNS):
         path = path.parent
     if path.is_dir():
@@ -38,7 +43,7 @@ def read_annotations(path: str | Path, *, root: Path | None = None) -> list[Vide
             return with_segments(read_video_table(table), [])
         raise InputError(
             f"{path} has no segments.csv. Add one with the columns video,start,end[,label], "
-            "or for HL-Net a videos.csv with the columns video,label."
+            "for HL-Net a videos.csv with the columns video,label, or for MOC a boxes.csv."
         )
     with all_faults_at_once():
         listed = read_video_table(table) if table else []
@@ -46,6 +51,29 @@ def read_annotations(path: str | Path, *, root: Path | None = None) -> list[Vide
         videos = with_segments(listed, rows)
     subsets = {video.id: video.subset for video in labelled}
     return [video if video.subset else replace(video, subset=subsets.get(video.id)) for video in videos]
+
+
+def _holds_boxes(path: Path) -> bool:
+    if not path.is_dir():
+        return path.suffix.lower() == ".pkl" or (
+            path.suffix.lower() == ".csv" and has_columns(path, BOX_COLUMNS)
+        )
+    table = None if file_in(path, "segments.csv") else file_in(path, "boxes.csv")
+    return table is not None and _holds_boxes(table)
+
+
+def _with_tubes(path: Path, root: Path | None) -> list[Video]:
+    if path.suffix.lower() == ".pkl":
+        return read_tube_pickle(path)
+    folder = path if path.is_dir() else path.parent
+    is_named = not path.is_dir() and path.name.lower() not in ("videos.csv", "segments.csv")
+    if not (boxes := path if is_named else file_in(folder, "boxes.csv")):
+        raise InputError(
+            f"{folder} has no boxes.csv. Add one with the columns {','.join(BOX_COLUMNS)}[,track]."
+        )
+    table = file_in(folder, "videos.csv") or (root and file_in(root, "videos.csv"))
+    with all_faults_at_once():
+        return read_box_table(boxes, read_video_table(table) if table else [])
 
 
 def _with_table(marked: list[Video], listed: list[Video]) -> list[Video]:

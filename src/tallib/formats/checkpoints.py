@@ -1,5 +1,6 @@
 """Finding and opening checkpoint files, whoever wrote them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,7 @@ def run_checkpoint(path: Path, name: str) -> Path | None:
 
 
 def weight_files(path: Path) -> list[Path]:
-    """A file, a run's best checkpoint, or a folder's file of the authors (for BSN, its two)."""
+    """A file, a run's best checkpoint, or a folder's file of the authors (for BSN or two streams, two)."""
     if own := run_checkpoint(path, "best.ckpt"):
         return [own]
     files = sorted(each for each in path.glob("[!.]*") if each.name.endswith((".pth", ".pth.tar")))
@@ -50,3 +51,14 @@ def weight_files(path: Path) -> list[Path]:
         found = some([each.name for each in sorted(path.iterdir())]) or "nothing"
         raise InputError(f"{path} holds no checkpoints/best.ckpt, but {found}. Name the checkpoint's file.")
     return files
+
+
+def require_layers(tensors: Mapping[str, Any], keys: frozenset[str]) -> None:
+    """Just these, and with finite values."""
+    if missing := sorted(keys - tensors.keys()):
+        raise InputError(f"it lacks {some(missing)}.")
+    if unknown := sorted(tensors.keys() - keys):
+        raise InputError(f"it has further layers ({some(unknown)}).")
+    # BMN's sampling weights are many, and are compared with ours anyway.
+    if broken := sorted(name for name in keys - {"sample_mask"} if not tensors[name].isfinite().all()):
+        raise InputError(f"{some(broken)} holds NaN or infinite values.")

@@ -25,9 +25,11 @@ def read_folder(
     features: str | Path | Sequence[str | Path] | None = None,
     feature_rate: float | Sequence[float] | None = None,
     fps: float | None = None,
+    task: str | None = None,
 ) -> list[Video]:
-    """The videos of `root`, which holds videos/ or features/, and segments.csv, videos.csv or both.
+    """The videos of `root`, which holds videos/ or features/, and segments.csv, boxes.csv or videos.csv.
 
+    Where there are both segments and boxes, the boxes are read only for the `task` "tubes".
     `annotations`, `videos` and `features` name other places, inside `root` or anywhere.
     `feature_rate` is the rows a second, of the features or of their extraction. Without it, features
     from another tool lie evenly over each video's duration. `fps` is for folders of images.
@@ -38,10 +40,14 @@ def read_folder(
         raise InputError(f"{root} is not a folder. data.root must hold the labels, and videos/ or features/.")
     if fps is not None:
         require_positive("data.fps", fps)
-    listed = read_annotations(locate(root, annotations) or root, root=root)
+    listed = read_annotations(locate(root, annotations) or root, root=root, task=task)
     folders = feature_folders(root, features)
     rates = _rates(feature_rate, len(folders))
-    files = [_Files.of(folder, rate) for folder, rate in zip(folders, rates, strict=True) if folder]
+    files = [
+        _Files.of(folder, rate)
+        for folder, rate in zip(folders, rates, strict=True)
+        if folder and task != "tubes"
+    ]
     video_folder = _folder(root, videos, "videos")
     has_features = any(each.crops for each in files)
     media = find_videos(video_folder or root) if video_folder or not has_features else {}
@@ -141,7 +147,7 @@ def _with_files(videos: Sequence[Video], features: list[_Files], media: dict[str
 
 def _joined(first: Video, second: Video) -> Video:
     """Two names for one file are one video if only their segments were given."""
-    if any(video.duration or video.subset or video.label for video in (first, second)):
+    if any(video.duration or video.subset or video.label or video.tubes for video in (first, second)):
         raise InputError(f"{second} is listed twice (first in {first.origin}).")
     return replace(
         first,

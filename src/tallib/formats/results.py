@@ -9,6 +9,7 @@ from typing import Any
 import orjson
 
 from tallib.errors import InputError, require_choice
+from tallib.formats.box_tables import BOX_COLUMNS, read_box_table
 from tallib.formats.curve_results import CURVE_COLUMNS, curve_entry, curve_from_entry, read_curve_table
 from tallib.formats.files import read_json, reading, write_json
 from tallib.formats.json_annotations import expecting
@@ -16,8 +17,9 @@ from tallib.formats.segment_results import from_entries, segments_by_video, to_e
 from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_table
 from tallib.formats.tables import has_columns, write_table
 from tallib.formats.thumos14_text import read_detections
+from tallib.formats.tube_results import tube_entries, tubes_from_entries
 from tallib.garbage import collection_paused
-from tallib.structures import Result, ScoreCurve, Segments
+from tallib.structures import Result, ScoreCurve, Segments, Tubes
 
 METRICS_FILE = "metrics.json"
 PROPOSALS_FILE = "proposals.json"
@@ -29,12 +31,14 @@ _VERSION = "tallib 1"
 @dataclass(frozen=True)
 class ResultFile:
     results: dict[str, Any]
-    """All `Segments`, or all `ScoreCurve`s."""
+    """All `Segments`, all `ScoreCurve`s, or all `Tubes`."""
     protocol: str | None = None
     videos: list[str] | None = None
     """The videos that a run was scored on. Only a run's own file has these two."""
     proposals_digest: str | None = None
     """If the results are labelled copies of proposals: the SHA-256 of the file that holds those."""
+    frame_sizes: dict[str, tuple[int, int]] | None = None
+    """If they are a run's tubes: each video's width and height, to which its true boxes were clipped."""
 
 
 def check_result_path(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -52,11 +56,12 @@ def write_results(
     *,
     protocol: str | None = None,
     proposals: Path | None = None,
+    frame_sizes: Mapping[str, tuple[int, int]] | None = None,
 ) -> None:
     """As JSON or CSV, by the suffix.
 
-    So that its scores can be repeated, a run gives its `protocol`, and the file of any `proposals`
-    that its results were made from.
+    So that its scores can be repeated, a run gives its `protocol`, the file of any `proposals`
+    that its results were made from, and for tubes the `frame_sizes`.
     """
     path = Path(path)
     check_result_path(path)
@@ -70,6 +75,8 @@ def write_results(
         content["scored"] = {"protocol": protocol, "videos": list(results)}
         if proposals:
             content["scored"]["proposals_sha256"] = _digest(proposals)
+        if frame_sizes:
+            content["scored"]["frame_sizes"] = frame_sizes
     entries = {video: orjson.Fragment(orjson.dumps(to_entry(found))) for video, found in results.items()}
     write_json(path, {**content, "results": entries})
 
@@ -79,6 +86,8 @@ def read_results(path: str | Path) -> ResultFile:
     if path.suffix.lower() == ".txt":
         return ResultFile(segments_by_video(read_detections(path)))
     if path.suffix.lower() != ".json":
+        if has_columns(path, BOX_COLUMNS[:3]):
+            return ResultFile({video.id: video.tubes for video in read_box_table(path, scored=True)})
         if has_columns(path, CURVE_COLUMNS[:2]) and not has_columns(path, SEGMENT_COLUMNS):
             return ResultFile(read_curve_table(path))
         return ResultFile(segments_by_video(read_segment_table(path, scored=True)))
@@ -92,12 +101,32 @@ def read_results(path: str | Path) -> ResultFile:
             results = {
                 name: from_entry(found, f"{path}, {name}") for name, found in content["results"].items()
             }
-            if len(set(map(type, results.values()))) > 1:
-                raise InputError(f"{path} mixes segments and score curves. Score each kind on its own.")
             scored = content.get("scored", {})
+            sizes = {
+                name: (int(width), int(height))
+                for name, (width, height) in scored.get("frame_sizes", {}).items()
+            }
             return ResultFile(
-                results, scored.get("protocol"), scored.get("videos"), scored.get("proposals_sha256")
+                of_one_kind(results, str(path), bool(sizes)),
+                scored.get("protocol"),
+                scored.get("videos"),
+                scored.get("proposals_sha256"),
+                sizes or None,
             )
+
+
+def of_one_kind(results: dict[str, Result], origin: str, are_tubes: bool = False) -> dict[str, Result]:
+    """An empty list reads as segments, but among tubes it is tubes."""
+    if are_tubes or any(isinstance(each, Tubes) for each in results.values()):
+        results = {
+            name: Tubes() if isinstance(each, Segments) and not len(each) else each
+            for name, each in results.items()
+        }
+    if len(set(map(type, results.values()))) > 1:
+        raise InputError(
+            f"{origin} mixes kinds of results. Score segments, score curves and tubes each on their own."
+        )
+    return results
 
 
 def proposals_beside(path: str | Path, file: ResultFile) -> dict[str, Segments] | None:
@@ -115,10 +144,14 @@ def _digest(path: Path) -> str:
 
 def to_entry(result: Result) -> Any:
     """As it stands in a JSON file."""
+    if isinstance(result, Tubes):
+        return tube_entries(result)
     return curve_entry(result) if isinstance(result, ScoreCurve) else to_entries(result)
 
 
 def from_entry(entry: Any, origin: str) -> Result:
+    if isinstance(entry, list) and entry and isinstance(entry[0], dict) and "boxes" in entry[0]:
+        return tubes_from_entries(entry, origin)
     return curve_from_entry(entry, origin) if isinstance(entry, dict) else from_entries(entry, origin)
 
 

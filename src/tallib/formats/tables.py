@@ -27,8 +27,19 @@ _SYNONYMS = {
     "score": "confidence",
 }
 _CURVE_SYNONYMS = {"video": _SYNONYMS["video"], "time": "timestamp", "score": "confidence", "onlinescore": ""}
-_NUMERIC = ("start", "end", "duration", "fps", "score", "time")
+_BOX_SYNONYMS = {
+    **{name: _SYNONYMS[name] for name in ("video", "label", "score")},
+    "frame": "frameid frameindex frameidx framenumber frameno",
+    "x1": "xmin left xtl",
+    "y1": "ymin top ytl",
+    "x2": "xmax right xbr",
+    "y2": "ymax bottom ybr",
+    "track": "trackid tube tubeid actor actorid person personid objectid id",
+    "boxscore": "",
+}
+_NUMERIC = ("start", "end", "duration", "fps", "score", "time", "x1", "y1", "x2", "y2")
 _UNIT = re.compile(r"(?<=\w)[\W_]+(in[\W_])?(s|secs?|seconds?)\W*$")
+_PLAIN = re.compile(r"\d{1,15}(\.(\d\d?|\d{4,}))?")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d)([.,]\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s'])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
@@ -53,6 +64,8 @@ class Row:
     def number(self, column: str) -> float:
         """A plain number, or seconds spelled as 12 s, 1:02.5 or 1:02:03.5."""
         text = self.text(column)
+        if _PLAIN.fullmatch(text):
+            return float(text)
         if clock := _CLOCK.fullmatch(text):
             hours, minutes, seconds, decimals = clock.groups("0")
             whole = (int(hours) * 60 + int(minutes)) * 60 + int(seconds)
@@ -129,20 +142,24 @@ def _records(path: Path, text: str, separator: str, skip: int) -> Iterator[tuple
 
 
 def _headers(path: Path, text: str, required: Sequence[str]) -> list[_Header]:
+    known = _CURVE_SYNONYMS if "time" in required else _BOX_SYNONYMS if "frame" in required else _SYNONYMS
     return [
         (separator, number, cells, columns)
         for number, line in enumerate(islice(io.StringIO(text), _MOST_LINES_ABOVE_HEADER), start=1)
         for separator in _SEPARATORS
         for _, cells in _records(path, line, separator, skip=0)
-        if set(required)
-        <= (columns := _columns(cells, _CURVE_SYNONYMS if "time" in required else _SYNONYMS)).keys()
+        if set(required) <= (columns := _columns(cells, known)).keys()
     ]
 
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> _Header:
     if not (candidates := _headers(path, text, required)):
         first_line = text.lstrip().partition("\n")[0][:80]
-        hint = " Times must be seconds, not frames." if "frame" in first_line.casefold() else ""
+        hint = (
+            " Times must be seconds, not frames."
+            if "frame" in first_line.casefold() and "frame" not in required
+            else ""
+        )
         raise InputError(
             f"{path} needs a header with the columns {','.join(required)}, but begins {first_line!r}.{hint}"
         )
@@ -160,9 +177,10 @@ def _plain(title: str) -> str:
 
 def _columns(header: list[str], known: dict[str, str]) -> dict[str, int]:
     titles = [_plain(cell) for cell in header]
-    columns = {}
+    columns: dict[str, int] = {}
     for name, synonyms in known.items():
-        if title := next((title for title in [name, *synonyms.split()] if title in titles), None):
+        title = next((title for title in [name, *synonyms.split()] if title in titles), None)
+        if title and titles.index(title) not in columns.values():
             columns[name] = titles.index(title)
     return columns
 

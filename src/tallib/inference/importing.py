@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 
 from torch import Tensor
 
-from tallib.errors import InputError, some
-from tallib.formats.checkpoints import read_checkpoint_file
+from tallib.errors import InputError
+from tallib.formats.checkpoints import read_checkpoint_file, require_layers
 from tallib.layers import Standardize
 from tallib.models.base import CHECKPOINT_FORMAT
 from tallib.models.bmn import weights as bmn
 from tallib.models.bsn import weights as bsn
 from tallib.models.hlnet import weights as hlnet
+from tallib.models.moc import weights as moc
 
 _UNUSED_KEYS = ("bm_mask", *hlnet.UNUSED_KEYS)
 _CUHK_CHANNELS = 400
@@ -41,13 +42,15 @@ _IMPORTERS: dict[str, tuple[frozenset[str], Callable[[_Tensors], _Imported]]] = 
 
 
 def import_checkpoint(contents: Mapping[Path, Any]) -> dict[str, Any]:
-    """From the content of one file, or of BSN's two."""
+    """From the content of one file, of BSN's two, or of MOC's two streams."""
     origin = " and ".join(map(str, contents))
+    files = {path: _tensors(content) for path, content in contents.items()}
+    if all(map(moc.is_moc, files.values())):
+        return _imported("MOC", origin, lambda: moc.import_moc(list(files.values())))
     tensors: dict[str, Tensor] = {}
-    for path, content in contents.items():
-        own = _tensors(content)
+    for path, own in files.items():
         if own.keys() & tensors.keys():
-            raise InputError(f"{origin} hold the same layers. Only BSN comes in two files: a TEM and a PEM.")
+            raise InputError(f"{origin} hold the same layers. Only BSN and MOC come in two files.")
         tensors |= own
         if len(contents) == 1 and (partner := _other_half(path, own)):
             return import_checkpoint({**contents, partner: read_checkpoint_file(partner)})
@@ -57,13 +60,21 @@ def import_checkpoint(contents: Mapping[Path, Any]) -> dict[str, Any]:
     name = next((name for name, (keys, _) in _IMPORTERS.items() if keys & telling), None)
     if name is None:
         raise InputError(
-            f"{origin} is not a tallib checkpoint, nor the authors' BMN, BSN or HL-Net. "
+            f"{origin} is not a tallib checkpoint, nor the authors' BMN, BSN, HL-Net or MOC. "
             "A run keeps its own in checkpoints/best.ckpt."
         )
     keys, importer = _IMPORTERS[name]
+
+    def checked() -> _Imported:
+        require_layers(tensors, keys)
+        return importer(tensors)
+
+    return _imported(name, origin, checked)
+
+
+def _imported(name: str, origin: str, importer: Callable[[], _Imported]) -> dict[str, Any]:
     try:
-        _check(tensors, keys)
-        settings, state, known = importer(tensors)
+        settings, state, known = importer()
     except (ValueError, RuntimeError, IndexError, TypeError, ZeroDivisionError) as error:
         reason = error if isinstance(error, InputError) else "a tensor has another shape."
         raise InputError(f"{origin} does not fit the authors' {name}: {reason}") from error
@@ -80,16 +91,6 @@ def _tensors(content: Any) -> dict[str, Tensor]:
     return {
         name: value for name, value in named.items() if isinstance(value, Tensor) and name not in _UNUSED_KEYS
     }
-
-
-def _check(tensors: dict[str, Tensor], keys: frozenset[str]) -> None:
-    if missing := sorted(keys - tensors.keys()):
-        raise InputError(f"it lacks {some(missing)}.")
-    if unknown := sorted(tensors.keys() - keys):
-        raise InputError(f"it has further layers ({some(unknown)}).")
-    # The sampling weights are many, and are compared with ours anyway.
-    if broken := sorted(name for name in keys - {"sample_mask"} if not tensors[name].isfinite().all()):
-        raise InputError(f"{some(broken)} holds NaN or infinite values.")
 
 
 def _other_half(path: Path, tensors: dict[str, Tensor]) -> Path | None:

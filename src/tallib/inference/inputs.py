@@ -13,12 +13,12 @@ from tallib.formats.extracted import Extracted, read_extracted
 from tallib.formats.media import is_feature_file
 from tallib.formats.streams import spelled_out
 from tallib.inference.joining import as_streams
-from tallib.models import TaskModule
+from tallib.models import FeatureModule
 from tallib.structures import Video
 
 
 def videos_for(
-    model: TaskModule,
+    model: FeatureModule,
     sources: Mapping[str, Any],
     duration: float | None,
     fps: float | None,
@@ -46,7 +46,7 @@ def videos_for(
             yield video
 
 
-def _extracted(model: TaskModule, films: list[Video], faults: Faults) -> dict[str, Path]:
+def _extracted(model: FeatureModule, films: list[Video], faults: Faults) -> dict[str, Path]:
     if not model.extraction:
         faults.add(cannot_take_videos(model, some([film.media for film in films])))
         return {}
@@ -66,7 +66,7 @@ def _extracted(model: TaskModule, films: list[Video], faults: Faults) -> dict[st
     return dict(extract_all(sources, model.extraction, faults, [str(model.device)]))
 
 
-def cannot_take_videos(model: TaskModule, names: str) -> str:
+def cannot_take_videos(model: FeatureModule, names: str) -> str:
     reason = OUTSIDE_FEATURES
     if model.feature_source:
         reason = (
@@ -80,7 +80,7 @@ def _is_file_list(source: object) -> bool:
     return isinstance(source, list | tuple) and bool(source) and isinstance(source[0], str | Path)
 
 
-def with_features(model: TaskModule, name: str, source: Any, duration: float | None) -> Video:
+def with_features(model: FeatureModule, name: str, source: Any, duration: float | None) -> Video:
     """From a feature file, the files of a video's crops and streams, or an array."""
     origin, record = "The array", None
     if isinstance(source, Path):

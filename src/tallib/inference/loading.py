@@ -19,7 +19,7 @@ def read_checkpoint(source: Source) -> dict[str, Any]:
     given = [source] if isinstance(source, str | Path) else source
     paths = [file for each in given for file in weight_files(Path(each).expanduser())]
     if not 1 <= len(paths) <= 2:
-        raise InputError(f"A model comes from one file, or from BSN's two, not from {len(paths)}.")
+        raise InputError(f"A model comes from one file, or from BSN's or MOC's two, not from {len(paths)}.")
     contents = {path: read_checkpoint_file(path) for path in paths}
     content = contents[paths[0]]
     record = content.get("tallib") if isinstance(content, dict) else None
@@ -35,7 +35,7 @@ def read_checkpoint(source: Source) -> dict[str, Any]:
 def load(path: Source, model_class: type[TaskModule] | None = None, **settings: Any) -> TaskModule:
     """The model in a checkpoint of ours or of the authors, on the CPU and in eval mode.
 
-    `path` is a file, a run's directory, or for the authors' BSN a folder or a list of its two files.
+    `path` is a file, a run's directory, or a folder or list of the authors' two files of a BSN or a MOC.
     A class of your own must be passed as `model_class`. `settings` replace saved constructor
     arguments that the weights do not depend on, such as `nms_sigma`.
     """
@@ -53,10 +53,15 @@ def model_from(
         raise InputError(f"{path} holds a {name}, which is not ours. Use tallib.load(path, {name}).")
     with fitting(path, model_class):
         settings = settings | weight_settings(path, checkpoint, model_class, settings)
-        model = model_class(**{**checkpoint["hyper_parameters"], **settings})
+        model = model_class(**without_download({**checkpoint["hyper_parameters"], **settings}))
         model.on_load_checkpoint(checkpoint)
         model.load_state_dict(checkpoint["state_dict"])
     return model.eval()
+
+
+def without_download(settings: dict[str, Any]) -> dict[str, Any]:
+    """For a model whose weights will be replaced, or never used."""
+    return {name: value for name, value in settings.items() if name != "pretrained"}
 
 
 def weight_settings(

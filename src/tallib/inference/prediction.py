@@ -7,7 +7,8 @@ from typing import Any
 from tallib.errors import Faults, InputError
 from tallib.formats.class_scores import best_classes
 from tallib.inference.inputs import videos_for
-from tallib.models import LocalizationModule, TaskModule
+from tallib.inference.watching import find_tubes
+from tallib.models import FeatureModule, LocalizationModule, TaskModule, TubeModule
 from tallib.structures import Video
 
 
@@ -19,30 +20,47 @@ def predict(
     fps: float | None = None,
     class_scores: Mapping[str, float] | None = None,
 ) -> Any:
-    """One video's `Segments`, best first, or from HL-Net its `ScoreCurve`.
+    """One video's `Segments` or from MOC its `Tubes`, best first, or from HL-Net its `ScoreCurve`.
 
     `features` is a video file or a folder of images, from which the model's own features are extracted,
     or a feature file, a list of the files of its crops and streams, or an array or a tensor of shape
     [time, channels]. Features need the `duration`, in seconds, unless we extracted them or the training
     features all had one rate. Images need it or `fps`.
+    MOC takes no features and needs no times, but also takes RGB frames: uint8 [frames, height, width, 3].
     `class_scores`, an outside classifier's for the whole video, label the segments in place of the model's.
     """
     outside = {}
     if class_scores is not None:
         outside["video"] = best_classes(list(class_scores), list(class_scores.values()), "class_scores")
     with Faults() as faults:
-        results = dict(
-            predict_all(model, videos_for(model, {"video": features}, duration, fps, faults), outside)
-        )
+        results = dict(predict_each(model, {"video": features}, duration, fps, outside, faults))
     return results["video"]
 
 
+def predict_each(
+    model: TaskModule,
+    sources: Mapping[str, Any],
+    duration: float | None,
+    fps: float | None,
+    class_scores: Mapping[str, Mapping[str, float]],
+    faults: Faults,
+) -> Iterator[tuple[str, Any]]:
+    """As `predict` for each source that can be used, by its name."""
+    if isinstance(model, FeatureModule):
+        yield from predict_all(model, videos_for(model, sources, duration, fps, faults), class_scores)
+        return
+    assert isinstance(model, TubeModule)
+    _require_segments_for(class_scores, model)
+    for name, source in sources.items():
+        with faults.collect():
+            yield name, find_tubes(model, source)
+
+
 def predict_all(
-    model: TaskModule, videos: Iterable[Video], class_scores: Mapping[str, Mapping[str, float]]
+    model: FeatureModule, videos: Iterable[Video], class_scores: Mapping[str, Mapping[str, float]]
 ) -> Iterator[tuple[str, Any]]:
     """As `predict` for many videos with their features, in shared batches."""
-    if class_scores and not isinstance(model, LocalizationModule):
-        raise InputError(f"Class scores label segments, and a {type(model).__name__} finds none.")
+    _require_segments_for(class_scores, model)
     waiting, workload = [], 0.0
     for video in videos:
         waiting.append(replace(video, class_scores=class_scores.get(video.id)))
@@ -50,3 +68,8 @@ def predict_all(
             yield from model.find(waiting).items()
             waiting, workload = [], 0.0
     yield from model.find(waiting).items()
+
+
+def _require_segments_for(class_scores: object, model: TaskModule) -> None:
+    if class_scores and not isinstance(model, LocalizationModule):
+        raise InputError(f"Class scores label segments, and a {type(model).__name__} finds none.")

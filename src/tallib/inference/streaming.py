@@ -1,4 +1,4 @@
-"""Scores as a video goes on."""
+"""Results as a video goes on."""
 
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,8 +11,10 @@ from tallib.errors import InputError, require_positive
 from tallib.formats import as_features
 from tallib.formats.media import is_feature_file
 from tallib.inference.inputs import cannot_take_videos, with_features
-from tallib.models import AnomalyModule, TaskModule
+from tallib.inference.watching import frames_for, stream_tubes
+from tallib.models import AnomalyModule, TaskModule, TubeModule
 from tallib.structures import Array, ScoreUpdate
+from tallib.video import LiveSource, Media, inspect_media
 
 _ROWS_AT_ONCE = 1024
 
@@ -25,12 +27,12 @@ def stream(
     fps: float | None = None,
     format: str | None = None,
     options: Mapping[str, str] | None = None,
-) -> Generator[ScoreUpdate, None, None]:
-    """Each snippet's score by the online head, as soon as the snippet ends.
+) -> Generator[Any, None, None]:
+    """From HL-Net a `ScoreUpdate` as soon as each snippet ends. From MOC a `TubeUpdate` for each frame.
 
     `source` is what `predict` takes, or anything that PyAV opens: an address, a camera, a file object,
     an open container, or `-` for standard input. `format` and `options` go to `av.open`.
-    It may also be an iterator of feature rows, each [channels] or [crops, channels].
+    It may also be an iterator of feature rows, each [channels] or [crops, channels], or of RGB frames.
     """
     model = require_online(model)
     for name, value in {"The duration": duration, "The frame rate": fps}.items():
@@ -38,6 +40,14 @@ def stream(
             require_positive(name, value)
     if isinstance(source, str | Path):
         source = str(source) if format or is_live(str(source)) else Path(source).expanduser()
+    if isinstance(model, TubeModule):
+        is_stored = (
+            isinstance(source, Path | Iterable)
+            and not isinstance(source, str)
+            and not hasattr(source, "read")
+        )
+        given = source if is_stored else LiveSource(source, format, options or {})
+        return stream_tubes(model, frames_for(model, given, fps))
     if isinstance(source, Iterator) and not hasattr(source, "read"):
         blocks = _given_rows(model, source)
     elif _is_features(source):
@@ -52,9 +62,9 @@ def is_live(text: str) -> bool:
     return "://" in text or text == "-" or Path(text).is_char_device() or Path(text).is_fifo()
 
 
-def require_online(model: TaskModule) -> AnomalyModule:
-    if not isinstance(model, AnomalyModule):
-        raise InputError(f"A {type(model).__name__} needs the whole video. HL-Net can run online.")
+def require_online(model: TaskModule) -> AnomalyModule | TubeModule:
+    if not isinstance(model, AnomalyModule | TubeModule):
+        raise InputError(f"A {type(model).__name__} needs the whole video. HL-Net and MOC can run online.")
     return model
 
 
@@ -109,7 +119,6 @@ def _extracted_rows(
     options: Mapping[str, str],
 ) -> Iterator[tuple[Array, list[float]]]:
     from tallib.extractors.streaming import stream_rows
-    from tallib.video import LiveSource, Media, inspect_media
 
     media: Media | LiveSource = LiveSource(source, format, options)
     if not model.extraction:

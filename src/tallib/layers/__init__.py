@@ -3,6 +3,7 @@
 from tallib.layers.balanced_loss import IoUSampler, balanced_loss, masked_mean
 from tallib.layers.boundaries import likely_boundaries
 from tallib.layers.cuda_graph import GraphedLoss
+from tallib.layers.deformable import DeformableConv2d, deform_conv2d
 from tallib.layers.dropout import relu_dropout
 from tallib.layers.early_gradients import summed_in_turn
 from tallib.layers.fast import (
@@ -23,6 +24,7 @@ from tallib.layers.standardize import Standardize
 __all__ = [
     "Conv1d",
     "Conv2d",
+    "DeformableConv2d",
     "GraphedLoss",
     "IoUSampler",
     "Linear",
@@ -31,6 +33,7 @@ __all__ = [
     "avoid_slow_kernels",
     "balanced_loss",
     "broadcast",
+    "deform_conv2d",
     "full_precision",
     "likely_boundaries",
     "linear",

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 _FEWEST_PRODUCTS = 100**2
 """Of a sample, for which a call of its own pays."""
@@ -34,6 +35,13 @@ def row_products(first: Tensor, second: Tensor) -> Tensor:
     if first.device.type != "cpu" or first.shape[1] * second.shape[1] < _FEWEST_PRODUCTS:
         return first @ second.mT
     return torch.cat([linear(rows[None], others) for rows, others in zip(first, second, strict=True)])
+
+
+def outer_products(first: Tensor, second: Tensor) -> Tensor:
+    """`first.T @ second` for [rows, channels] on a CPU, as the gradient of a 1×1 kernel."""
+    outputs, inputs = (rows[None, None].permute(0, 3, 1, 2) for rows in (first, second))
+    shape = first.shape[1], second.shape[1], 1, 1
+    return conv2d_weight(inputs, shape, outputs, dilation=2).flatten(1)
 
 
 def broadcast(vector: Tensor, shape: tuple[int, ...]) -> Tensor:

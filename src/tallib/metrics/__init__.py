@@ -6,10 +6,12 @@ from tallib.metrics.frames import FRAME_RATES, score_curves
 from tallib.metrics.protocols import PROTOCOLS, Scores, headline, score_segments
 from tallib.metrics.ranking import ranking_scores
 from tallib.metrics.recall import RecallCurve, average_recall
+from tallib.metrics.tubes import TUBE_PROTOCOLS, score_tubes
 
 __all__ = [
     "FRAME_RATES",
     "PROTOCOLS",
+    "TUBE_PROTOCOLS",
     "DetectionScores",
     "RecallCurve",
     "Scores",
@@ -20,4 +22,5 @@ __all__ = [
     "score_curves",
     "score_files",
     "score_segments",
+    "score_tubes",
 ]

@@ -13,7 +13,8 @@ from tallib.formats.names import VideoIndex, subset_name
 from tallib.metrics.curve_files import score_curve_file
 from tallib.metrics.protocols import Scores
 from tallib.metrics.segment_files import by_annotated_id, score_segment_file
-from tallib.structures import NORMAL, ScoreCurve, Video
+from tallib.metrics.tube_files import score_tube_file
+from tallib.structures import NORMAL, ScoreCurve, Tubes, Video
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,9 @@ def score_files(
     A run's own file is scored as the run was. For any other, the default subset is the one that holds
     most of its videos. `class_scores`, an outside classifier's file, labels a file of proposals.
     """
-    videos, file = read_annotations(annotations), read_results(results)
+    file = read_results(results)
+    are_tubes = any(isinstance(each, Tubes) for each in file.results.values())
+    videos = read_annotations(annotations, task="tubes" if are_tubes else None)
     index = VideoIndex(video.id for video in videos)
     predictions = by_annotated_id(file.results, index, str(results))
     if predictions and not any(video.id in predictions for video in videos):
@@ -47,6 +50,13 @@ def score_files(
         raise InputError(f"{results} has no video of the subset {subset!r}.")
 
     protocol = protocol or file.protocol
+    if are_tubes or (any(video.tubes for video in scored) and not any(map(len, predictions.values()))):
+        if class_scores:
+            raise InputError(f"{results} holds tubes, and class scores go with proposals.")
+        sizes = {
+            index.find(name, str(results)) or name: size for name, size in (file.frame_sizes or {}).items()
+        }
+        return score_tube_file(predictions, sizes, scored, protocol, str(annotations))
     if not any(isinstance(each, ScoreCurve) for each in predictions.values()):
         if not any(len(video.segments) for video in scored):
             names = some([video.id for video in scored])

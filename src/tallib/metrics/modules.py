@@ -14,6 +14,7 @@ from tallib.metrics.detection import detection_map
 from tallib.metrics.frames import score_curves
 from tallib.metrics.protocols import headline
 from tallib.metrics.recall import ACTIVITYNET_THRESHOLDS, average_recall
+from tallib.metrics.tubes import score_tubes
 from tallib.structures import Result, Segments, Video
 
 
@@ -29,7 +30,7 @@ class _VideoMetric(Metric):
         super().__init__(**kwargs)
         self.add_state("records", default=[], dist_reduce_fx="cat")
 
-    def update(self, predictions: Mapping[str, Result], truth: Mapping[str, Segments]) -> None:
+    def update(self, predictions: Mapping[str, Result], truth: Mapping[str, Result]) -> None:
         """Add whole videos."""
         sides = [{video: to_entry(found) for video, found in side.items()} for side in (predictions, truth)]
         # Only tensors travel between processes, so ids and labels go as the bytes of a line of JSON.
@@ -91,3 +92,15 @@ class FrameScores(_VideoMetric):
         videos = [Video(name, segments=truth.get(name, Segments())) for name in curves]
         scores = headline(score_curves(curves, videos, self.protocol))
         return self._tensors(scores)
+
+
+class TubeMAP(_VideoMetric):
+    """Of tubes against the true ones. `compute` gives `frame_map_50`, `video_map_50` and the rest."""
+
+    def __init__(self, protocol: str = "act", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.protocol = protocol
+
+    def compute(self) -> dict[str, Tensor]:
+        found, truth = self._videos()
+        return self._tensors(headline(score_tubes(found, truth, self.protocol)))

@@ -4,10 +4,24 @@ from tallib.models.anomaly import AnomalyModule
 from tallib.models.base import TaskModule
 from tallib.models.bmn import BMN
 from tallib.models.bsn import BSN
+from tallib.models.features import FeatureModule
 from tallib.models.hlnet import HLNet
 from tallib.models.localization import LocalizationModule
+from tallib.models.moc import MOC
+from tallib.models.tubes import TubeModule
 
-MODELS: dict[str, type[TaskModule]] = {"BMN": BMN, "BSN": BSN, "HLNet": HLNet}
+MODELS: dict[str, type[TaskModule]] = {"BMN": BMN, "BSN": BSN, "HLNet": HLNet, "MOC": MOC}
 """The only classes that a checkpoint can name."""
 
-__all__ = ["BMN", "BSN", "MODELS", "AnomalyModule", "HLNet", "LocalizationModule", "TaskModule"]
+__all__ = [
+    "BMN",
+    "BSN",
+    "MOC",
+    "MODELS",
+    "AnomalyModule",
+    "FeatureModule",
+    "HLNet",
+    "LocalizationModule",
+    "TaskModule",
+    "TubeModule",
+]

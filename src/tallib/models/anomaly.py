@@ -15,7 +15,7 @@ from tallib.errors import InputError, require_integer
 from tallib.layers import full_precision, summed_in_turn
 from tallib.metrics import score_curves
 from tallib.metrics.frames import is_unlocated
-from tallib.models.base import TaskModule
+from tallib.models.features import FeatureModule
 from tallib.models.thresholds import Thresholds
 from tallib.structures import Array, ScoreCurve, TimeGrid, Video
 
@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 16_384
 _ROWS_IN_CPU_STEP = 4096
 
 
-class AnomalyModule(TaskModule):
+class AnomalyModule(FeatureModule):
     """A subclass's `forward(features, lengths)` gives offline and online logits [B, T].
 
     It also supplies `online_logits`, `epochs_for`, `configure_optimizers`,

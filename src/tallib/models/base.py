@@ -1,7 +1,7 @@
 """What every model shares: the training step, its logs, and a checkpoint that is enough."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, ClassVar, Self, TypeVar
@@ -11,16 +11,13 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from tallib.data import DataSummary, FeatureTiming, PreparedData, Split, TaskDataModule
+from tallib.data import DataSummary, PreparedData, Split, TaskDataModule
 from tallib.data.tasks import Task
-from tallib.errors import InputError, require_integer
-from tallib.formats.streams import stream_mismatch
+from tallib.errors import InputError, some
 from tallib.layers import GraphedLoss
 from tallib.metrics import Scores, headline
-from tallib.structures import Extraction, Stream, Streams, Video
 
 CHECKPOINT_FORMAT = 1
-_MOST_FEATURES = 65536
 _Item = TypeVar("_Item")
 
 
@@ -32,19 +29,15 @@ class TaskModule(pl.LightningModule):
     """Of the entries of `losses`, the total first."""
     weight_settings: ClassVar[tuple[str, ...]] = ()
     """The constructor arguments that trained weights depend on."""
+    mixes_on_cpu: ClassVar[bool] = False
+    """Whether it trains sooner in bfloat16, on a CPU that has it."""
 
-    def __init__(self, *, feature_dim: int, cuda_graph: bool = False) -> None:
+    def __init__(self, *, cuda_graph: bool = False) -> None:
         super().__init__()
-        require_integer("feature_dim", feature_dim, most=_MOST_FEATURES)
-        self.feature_dim, self.cuda_graph = feature_dim, cuda_graph
+        self.cuda_graph = cuda_graph
         # From the training data, and kept in the checkpoint.
         self.class_names: list[str] = []
-        self.timing = FeatureTiming()
         self.split = Split()
-        self.extraction: Extraction | None = None
-        self.streams: Streams = ()
-        self.feature_source: str | None = None
-        """Whose features imported weights take, for messages."""
         self.results: dict[str, Any] = {}
         """Of the latest validation or test, from all processes, as are the `scores`."""
         self.scores: Scores = {}
@@ -56,7 +49,7 @@ class TaskModule(pl.LightningModule):
     @classmethod
     def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
         """The constructor arguments that suit the data, in view of those that the user has given."""
-        return {"feature_dim": summary.feature_dim}
+        raise NotImplementedError
 
     @classmethod
     def for_data(cls, summary: DataSummary, **settings: Any) -> Self:
@@ -70,14 +63,6 @@ class TaskModule(pl.LightningModule):
 
     def datamodule(self, data: PreparedData, **settings: Any) -> TaskDataModule:
         """One that cuts the data as this model needs it."""
-        raise NotImplementedError
-
-    def workload(self, video: Video) -> float:
-        """The video's share of what `find` should be given at once. One that is too long is refused."""
-        raise NotImplementedError
-
-    def find(self, videos: Sequence[Video]) -> Mapping[str, Any]:
-        """By id and in order, the results of videos that have their features."""
         raise NotImplementedError
 
     def conclude(self, stage: str) -> None:
@@ -97,8 +82,7 @@ class TaskModule(pl.LightningModule):
 
     def adopt(self, data: PreparedData) -> None:
         """Take what the model must remember of its training data."""
-        self.class_names, self.timing, self.split = data.summary.class_names, data.summary.timing, data.split
-        self.extraction, self.streams, self.feature_source = data.extraction, data.streams, None
+        self.class_names, self.split = data.summary.class_names, data.split
 
     def check_fits(self, data: PreparedData) -> None:
         """Refuse data that the model cannot take."""
@@ -106,18 +90,13 @@ class TaskModule(pl.LightningModule):
             raise InputError(
                 f"A {type(self).__name__} needs data from prepare(..., task={self.task.name!r})."
             )
-        if (
-            self.extraction
-            and data.extraction
-            and (fault := self.extraction.mismatch(data.extraction, "the data has"))
-        ):
-            raise InputError(fault)
-        if fault := stream_mismatch(self.streams, data.streams):
-            raise InputError(fault)
-        if data.feature_dim != self.feature_dim:
-            raise InputError(
-                f"The model takes features of {self.feature_dim} channels, but these have {data.feature_dim}."
-            )
+
+    def start_from(self, checkpoint: dict[str, Any]) -> None:
+        """Take a checkpoint's weights for a new run. Fitting then makes them suit the data's classes."""
+        self.on_load_checkpoint(checkpoint)
+        # A subclass may have further layers, but no saved weight may be lost.
+        if lost := self.load_state_dict(checkpoint["state_dict"], strict=False).unexpected_keys:
+            raise KeyError(f"no place for {some(lost)}")
 
     def adam(self, groups: list[dict[str, Any]]) -> torch.optim.Adam:
         """With the model's `lr` and `weight_decay`. Parameters that no group lists join the first."""
@@ -132,16 +111,17 @@ class TaskModule(pl.LightningModule):
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        was_training = self.training
-        self.eval()
+        if was_training := self.training:
+            self.eval()
         try:
             with torch.inference_mode():
                 yield
         finally:
-            self.train(was_training)
+            if was_training:
+                self.train()
 
     def setup(self, stage: str) -> None:
-        self.hparams.update(_plain(self.hparams))
+        self.hparams.update(plain_values(self.hparams))
         data = getattr(self.trainer.datamodule, "data", None)  # type: ignore[attr-defined]
         if isinstance(data, PreparedData):
             self.check_fits(data)
@@ -220,28 +200,14 @@ class TaskModule(pl.LightningModule):
             "format": CHECKPOINT_FORMAT,
             "model": type(self).__name__,
             "class_names": self.class_names,
-            "timing": _plain(asdict(self.timing)),
-            "split": _plain(asdict(self.split)),
-            "extraction": self.extraction and self.extraction.to_record(),
-            "streams": [
-                _plain({"name": each.name, "rate": each.rate, "width": each.width}) for each in self.streams
-            ],
-            "feature_source": self.feature_source,
+            "split": plain_values(asdict(self.split)),
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         record = checkpoint["tallib"]
-        self.class_names = record["class_names"]
-        self.timing, self.split = FeatureTiming(**record["timing"]), Split(**record["split"])
-        self.extraction, self.feature_source = saved_extraction(checkpoint), record.get("feature_source")
-        self.streams = tuple(Stream(**stream) for stream in record.get("streams", ()))
+        self.class_names, self.split = record["class_names"], Split(**record["split"])
 
 
-def saved_extraction(checkpoint: dict[str, Any]) -> Extraction | None:
-    record = checkpoint["tallib"].get("extraction")
-    return Extraction.from_record(record) if record else None
-
-
-def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
+def plain_values(values: Mapping[str, Any]) -> dict[str, Any]:
     """A NumPy scalar would make a checkpoint unreadable under `weights_only`."""
     return {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}

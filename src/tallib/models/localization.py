@@ -10,7 +10,7 @@ from tallib.data.preparation import SEGMENTS
 from tallib.layers import full_precision
 from tallib.metrics import score_segments
 from tallib.models.background import BackgroundList
-from tallib.models.base import TaskModule
+from tallib.models.features import FeatureModule
 from tallib.models.merging import Merged, Suppression, WindowMerger
 from tallib.structures import Array, Segments, Video
 
@@ -25,7 +25,7 @@ class Found(NamedTuple):
     """Without labels, and each stretch of time once. Recall is scored on these."""
 
 
-class LocalizationModule(TaskModule):
+class LocalizationModule(FeatureModule):
     """A subclass supplies `settings_for`, `epochs_for`, `losses`, `candidates` and `configure_optimizers`."""
 
     task = SEGMENTS

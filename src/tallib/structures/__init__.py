@@ -3,19 +3,23 @@
 from typing import TypeAlias
 
 from tallib.structures.extraction import Extraction
+from tallib.structures.footage import Footage
 from tallib.structures.score_curve import ScoreCurve, ScoreUpdate
 from tallib.structures.segments import Array, Segments
 from tallib.structures.streams import Features, Stream, Streams
 from tallib.structures.time_grid import TimeGrid
-from tallib.structures.video import NORMAL, Video, class_names, is_normal
+from tallib.structures.tubes import GrowingTube, Tube, Tubes, TubeUpdate
+from tallib.structures.video import NORMAL, Video, class_names, is_normal, tube_classes
 
-Result: TypeAlias = Segments | ScoreCurve
+Result: TypeAlias = Segments | ScoreCurve | Tubes
 
 __all__ = [
     "NORMAL",
     "Array",
     "Extraction",
     "Features",
+    "Footage",
+    "GrowingTube",
     "Result",
     "ScoreCurve",
     "ScoreUpdate",
@@ -23,7 +27,11 @@ __all__ = [
     "Stream",
     "Streams",
     "TimeGrid",
+    "Tube",
+    "TubeUpdate",
+    "Tubes",
     "Video",
     "class_names",
     "is_normal",
+    "tube_classes",
 ]

@@ -10,9 +10,11 @@ import numpy as np
 
 from tallib.errors import InputError
 from tallib.structures.extraction import Extraction
+from tallib.structures.footage import Footage
 from tallib.structures.segments import Segments
 from tallib.structures.streams import Features
 from tallib.structures.time_grid import TimeGrid
+from tallib.structures.tubes import Tubes
 
 NORMAL = "normal"
 """The label of a video without an anomaly."""
@@ -36,11 +38,16 @@ class Video:
     segments: Segments = field(default_factory=Segments)
     ambiguous: Segments = field(default_factory=Segments)
     """Stretches that the annotators could not decide on."""
+    tubes: Tubes = field(default_factory=Tubes, kw_only=True)
     class_scores: Mapping[str, float] | None = None
     """An outside classifier's scores for the whole video, by class name."""
 
     media: Path | None = None
     """The video file, or its folder of images."""
+    footage: Footage | None = field(default=None, kw_only=True)
+    """Known once its frames have been counted."""
+    stored_flow: Path | None = field(default=None, kw_only=True)
+    """A dataset's own pictures of its optical flow."""
     extraction: Extraction | None = None
     """How the features are made from it, if we make them."""
     features: Features | None = None
@@ -106,6 +113,10 @@ class Video:
         bounds = self.segments.bounds.clip(grid.start, grid.start + grid.span)
         return Segments(bounds, labels=self.segments.labels)[bounds[:, 0] < bounds[:, 1]]
 
+    def true_tubes(self, size: tuple[int, int] | None) -> Tubes:
+        """As they are scored: clipped to a frame's width and height, but for a public dataset's."""
+        return self.tubes if self.published or not size else Tubes(tube.clipped(*size) for tube in self.tubes)
+
 
 @lru_cache(maxsize=1024)
 def is_normal(label: str | None) -> bool:
@@ -116,3 +127,7 @@ def class_names(videos: Iterable[Video]) -> list[str]:
     """The labels of their segments, each once and in order."""
     labels = (video.segments.labels for video in videos)
     return sorted({str(name) for names in labels if names is not None for name in names})
+
+
+def tube_classes(videos: Iterable[Video]) -> list[str]:
+    return sorted({tube.label for video in videos for tube in video.tubes})

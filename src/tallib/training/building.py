@@ -15,29 +15,25 @@ from torch.nn.parallel import DistributedDataParallel
 from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData
 from tallib.errors import InputError, some
-from tallib.inference.loading import Source, fitting, weight_settings
+from tallib.inference.loading import Source, fitting, weight_settings, without_download
 from tallib.models import TaskModule
 from tallib.training.config import target_and_settings
 
 
-def new_model(config: DictConfig, data: PreparedData) -> TaskModule:
+def new_model(config: DictConfig, data: PreparedData, *, download: bool = True) -> TaskModule:
     model_class, settings = target_and_settings(config.model, "model")
-    return model_class.for_data(data.summary, **settings)
+    return model_class.for_data(data.summary, **(settings if download else without_download(settings)))
 
 
 def started_model(
     config: DictConfig, data: PreparedData, source: Source, saved: dict[str, Any]
 ) -> TaskModule:
-    """A model for this data with saved weights. Fitting it makes its classifier suit the data's classes."""
+    """A model for this data with saved weights."""
     model_class, settings = target_and_settings(config.model, "model")
     with fitting(source, model_class):
-        model = model_class.for_data(
-            data.summary, **_with_weight_settings(model_class, settings, source, saved)
-        )
-        model.on_load_checkpoint(saved)
-        # A subclass may have further layers, but no saved weight may be lost.
-        if lost := model.load_state_dict(saved["state_dict"], strict=False).unexpected_keys:
-            raise KeyError(f"no place for {some(lost)}")
+        settings = _with_weight_settings(model_class, without_download(settings), source, saved)
+        model = model_class.for_data(data.summary, **settings)
+        model.start_from(saved)
     return model
 
 
@@ -59,7 +55,7 @@ def resumed_model(config: DictConfig, data: PreparedData, path: Path, saved: dic
         raise InputError(
             f"The run to resume had other classes ({some(classes)}). Start from it with weights=."
         )
-    return model_class(**{**before, **given})
+    return model_class(**without_download({**before, **given}))
 
 
 def _with_weight_settings(
@@ -86,7 +82,7 @@ def build_trainer(config: DictConfig, hardware: dict[str, Any], folder: Path) ->
         if not arguments.setdefault(switch, any(isinstance(each, kind) for each in callbacks)):
             callbacks = [each for each in callbacks if not isinstance(each, kind)]
     if arguments["strategy"] == "ddp":
-        # Our buffers never change, so no step needs to broadcast them.
+        # No step reads a buffer that changes, so none needs to broadcast them.
         renamed = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
         no_broadcast: dict[str, Any] = {"forward_sync_buffers" if renamed else "broadcast_buffers": False}
         arguments["strategy"] = DDPStrategy(gradient_as_bucket_view=True, **no_broadcast)

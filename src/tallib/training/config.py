@@ -11,17 +11,17 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 
 from tallib.data import PreparedData, Split
 from tallib.data.loading import memory_budget
-from tallib.data.preparation import check_data
+from tallib.data.preparation import TUBES, check_data
 from tallib.data.sources import FeatureRequest
 from tallib.data.tasks import Task
 from tallib.errors import InputError, all_faults_at_once, has_gathered_faults
 from tallib.formats.folder import locate
 from tallib.garbage import collection_paused
-from tallib.models.base import saved_extraction
+from tallib.models.features import saved_extraction
 
 _SPLIT_KEYS = [field.name for field in fields(Split)]
 _LOADER_KEYS = ["batch_size", "augment", "num_workers", "protocol"]
-_OUR_KEYS = [*_SPLIT_KEYS, *_LOADER_KEYS, "class_scores", "extractor", "crops"]
+_OUR_KEYS = [*_SPLIT_KEYS, *_LOADER_KEYS, "score_unlinked", "class_scores", "extractor", "crops"]
 """Of the data's config. The others are its reader's arguments."""
 
 
@@ -64,6 +64,8 @@ def checked_data(
 ) -> PreparedData:
     """Read, split and check. A `saved` checkpoint fills in the settings that the config leaves at null."""
     reader, arguments = target_and_settings(config.data, "data", _OUR_KEYS)
+    if "task" in inspect.signature(reader).parameters:
+        arguments["task"] = task.name
     # With any other split, the test videos could include some that the saved weights were trained on.
     split = replace(
         Split(**saved["tallib"]["split"]) if saved else Split(), **_given(config.data, _SPLIT_KEYS)
@@ -84,8 +86,8 @@ def checked_data(
     return data
 
 
-def loader_settings(config: DictConfig) -> dict[str, Any]:
-    return _given(config.data, _LOADER_KEYS)
+def loader_settings(config: DictConfig, task: Task) -> dict[str, Any]:
+    return _given(config.data, [*_LOADER_KEYS, *(["score_unlinked"] if task is TUBES else [])])
 
 
 def record(node: DictConfig, values: dict[str, Any]) -> None:

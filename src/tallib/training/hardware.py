@@ -13,7 +13,7 @@ from tallib.errors import InputError, require_choice, require_integer
 _PRECISIONS = ("32", "32-true", "bf16-mixed", "16-mixed")
 
 
-def hardware_arguments(settings: dict[str, Any]) -> dict[str, Any]:
+def hardware_arguments(settings: dict[str, Any], mixes_on_cpu: bool = False) -> dict[str, Any]:
     """The `trainer` settings, with accelerator, devices, strategy and precision decided."""
     arguments = dict(settings)
     gpus, devices = arguments.pop("gpus", None), arguments.get("devices")
@@ -38,7 +38,10 @@ def hardware_arguments(settings: dict[str, Any]) -> dict[str, Any]:
         # Lightning would wait for Slurm to start the other processes, and train on one GPU.
         arguments.setdefault("plugins", LightningEnvironment())
     if arguments.get("precision") is None:
-        fast = accelerator != "cpu" and torch.cuda.is_bf16_supported(including_emulation=False)
+        if accelerator == "cpu":
+            fast = mixes_on_cpu and torch.cpu._is_avx512_bf16_supported()
+        else:
+            fast = torch.cuda.is_bf16_supported(including_emulation=False)
         arguments["precision"] = "bf16-mixed" if fast else "32-true"
     require_choice("trainer.precision", str(arguments["precision"]), _PRECISIONS)
     return arguments

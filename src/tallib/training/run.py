@@ -17,7 +17,6 @@ from pytorch_lightning.utilities import rank_zero_only
 from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData, TaskDataModule
 from tallib.data.loading import memory_budget
-from tallib.data.tasks import Task
 from tallib.errors import InputError, all_faults_at_once, require_integer
 from tallib.formats.files import write_json
 from tallib.inference.loading import Source, model_from, read_checkpoint
@@ -40,12 +39,12 @@ log = logging.getLogger(__name__)
 
 def train(config: DictConfig, folder: Path) -> None:
     """Train, then score the best checkpoint on the test videos."""
-    hardware = _start(config)
+    hardware = _start(config, _model_class(config).mixes_on_cpu)
     require_integer("seed", config.seed, 0, 2**32 - 1)
     pl.seed_everything(config.seed, verbose=False)
     resume, source, saved = _starting_point(config)
-    data = checked_data(config, _task(config), local_processes(hardware), saved)
-    if not data.feature_dim and not saved:
+    data = checked_data(config, _model_class(config).task, local_processes(hardware), saved)
+    if data.extraction and not data.feature_dim and not saved:
         _rehearse(config, data)
     data = _with_features(data, hardware)
     if resume and saved:
@@ -106,7 +105,7 @@ def test(config: DictConfig, folder: Path) -> None:
 def check(config: DictConfig, folder: Path) -> None:
     """Do what a run does before it extracts and trains, and describe what it finds."""
     with all_faults_at_once(shown=None):
-        data = checked_data(config, _task(config), 1, _starting_point(config)[2])
+        data = checked_data(config, _model_class(config).task, 1, _starting_point(config)[2])
     model, datamodule = _rehearse(config, data)
     print(f"Data: {data}")
     data.task.print_overview(data.parts)
@@ -114,8 +113,8 @@ def check(config: DictConfig, folder: Path) -> None:
     print("No faults.")
 
 
-def _task(config: DictConfig) -> Task:
-    return target_and_settings(config.model, "model")[0].task
+def _model_class(config: DictConfig) -> type[TaskModule]:
+    return target_and_settings(config.model, "model")[0]
 
 
 def _starting_point(config: DictConfig) -> tuple[Path | None, Source, dict[str, Any] | None]:
@@ -128,12 +127,12 @@ def _starting_point(config: DictConfig) -> tuple[Path | None, Source, dict[str, 
 def _rehearse(config: DictConfig, data: PreparedData) -> tuple[TaskModule, TaskDataModule]:
     """Build without features, so that a bad setting is refused before hours of extraction."""
     with torch.random.fork_rng(devices=[]):
-        model = new_model(config, replace(data, feature_dim=data.feature_dim or 1))
+        model = new_model(config, replace(data, feature_dim=data.feature_dim or 1), download=False)
     return model, _datamodule(config, model, data)
 
 
 def _datamodule(config: DictConfig, model: TaskModule, data: PreparedData, **settings: Any) -> TaskDataModule:
-    datamodule = model.datamodule(data, **settings, **loader_settings(config))
+    datamodule = model.datamodule(data, **settings, **loader_settings(config, data.task))
     record(config.data, {"batch_size": datamodule.batch_size, "protocol": datamodule.protocol})
     return datamodule
 
@@ -164,9 +163,9 @@ def _restore_best_epoch(trainer: pl.Trainer, model: TaskModule, folder: Path) ->
             write_json(folder / VALIDATION_FILE, {keeper.monitor: keeper.best_score}, indent=True)
 
 
-def _start(config: DictConfig) -> dict[str, Any]:
+def _start(config: DictConfig, mixes_on_cpu: bool = False) -> dict[str, Any]:
     """Refuse what needs no data to be refused, quieten what does not apply, and choose the hardware."""
-    hardware = hardware_arguments(plain(config)["trainer"])
+    hardware = hardware_arguments(plain(config)["trainer"], mixes_on_cpu)
     require_arguments(pl.Trainer, hardware, "trainer")
     for library in ("pytorch_lightning", "lightning_fabric", "timm", "httpx", "httpx2"):
         logging.getLogger(library).setLevel(logging.WARNING)

@@ -27,6 +27,7 @@ _REPEAT = re.compile(r"(seed|data\.split|data\.split_seed)=.*|data\.root=.*(spli
 _SHOWN = (
     *("ar_10", "ar_100", "ar_auc", "map_50", "map"),
     *("ap", "roc_auc", "roc_auc_anomalous", "video_roc_auc", "online_ap", "online_roc_auc"),
+    *("frame_map_50", "video_map_20", "video_map_50", "video_map"),
 )
 
 

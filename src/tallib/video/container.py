@@ -43,8 +43,13 @@ class VideoFile:
         self.audio = max(sounds, key=_is_default, default=None)
         self.frame_seconds = float(1 / (self.video.guessed_rate or self.video.average_rate or _FALLBACK_FPS))
         self.clock_may_jump = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+        self.clock_has_jumped = False
         self.has_display_times = container.format.name not in ("avi", "asf")
         """The others store only decoding times, and FFmpeg's guesses from them can be out of order."""
+
+    def use_threads(self, count: int) -> None:
+        if not self.video.codec_context.is_open:  # a caller's own container may have been read from
+            self.video.codec_context.thread_type, self.video.codec_context.thread_count = "AUTO", count
 
     def packets(self, *streams: Any) -> Iterator[Any]:
         """Of these streams or all. Each stream ends with an empty packet, which drains its decoder."""
@@ -56,6 +61,7 @@ class VideoFile:
                 jump = packet.dts - expected.get(index, packet.dts)
                 if not -_LONGEST_STEP_BACK <= jump * packet.time_base <= _LONGEST_GAP:
                     offsets[index] = offsets.get(index, 0) - jump
+                    self.clock_has_jumped = True
                 expected[index] = packet.dts + (packet.duration or 0)
                 packet.dts += offsets.get(index, 0)
                 if packet.pts is not None:

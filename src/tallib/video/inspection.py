@@ -37,6 +37,13 @@ def inspect_media(path: Path, *, fps: float | None = None, duration: float | Non
         return Media(path, round(_end(file) - _first_frame_time(path), 6), file.audio is not None)
 
 
+def frame_rate(path: Path) -> float:
+    """A file's mean one."""
+    with open_video(path) as file:
+        count = sum(1 for packet in file.packets(file.video) if packet.size and not packet.is_discard)
+    return count / inspect_media(path).duration
+
+
 def _end(file: VideoFile) -> float:
     ends: dict[int, float] = {}
     last, index = -math.inf, file.video.index

@@ -35,8 +35,7 @@ def read_samples(
         yield from _from_images(media, wanted)
         return
     with open_video(media.path) if isinstance(media, Media) else open_live(media) as file:
-        if not file.video.codec_context.is_open:  # a caller's own container may have been read from
-            file.video.codec_context.thread_type, file.video.codec_context.thread_count = "AUTO", threads
+        file.use_threads(threads)
         yield from _FileReader(file, wanted, media.duration if isinstance(media, Media) else None).read()
 
 

@@ -56,15 +56,26 @@ def repeated(sample: Array, count: int) -> Array:
     return np.broadcast_to(sample, (count, *sample.shape))
 
 
+def upright_size(frame: av.VideoFrame) -> tuple[int, int]:
+    """Width and height."""
+    return (frame.height, frame.width) if _orientation(frame)[0] else (frame.width, frame.height)
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
+    """Whether to transpose it, and then the steps down and to the right."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")  # type: ignore[call-overload]
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+    transposed = abs(b) > abs(a)
+    down, right = (-1 if sign < 0 else 1 for sign in ((b, c) if transposed else (d, a)))
+    return transposed, down, right
+
+
 class Scaler:
     """Makes a file's frames upright and of the wanted size."""
 
     def __init__(self, wanted: Pictures, first_frame: av.VideoFrame) -> None:
         self.wanted, self._reformatter = wanted, VideoReformatter()
-        matrix = first_frame.side_data.get("DISPLAYMATRIX")  # type: ignore[call-overload]
-        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
-        self._transposed = abs(b) > abs(a)
-        self._down, self._right = (-1 if sign < 0 else 1 for sign in ((b, c) if self._transposed else (d, a)))
+        self._transposed, self._down, self._right = _orientation(first_frame)
 
     def __call__(self, frame: av.VideoFrame) -> Array:
         wanted = self.wanted

@@ -1,0 +1,35 @@
+_target_: tallib.models.MOC
+
+# Network. Null is chosen from the data.
+num_classes: null
+num_frames: 7  # of a tubelet
+backbone: dla34  # or resnet18
+head_width: 256  # of the centre and movement branches
+pretrained: true  # download the trunk's ImageNet weights, unless weights= or resume= gives others
+
+# Input
+modality: rgb  # or flow, or both: a network for each, and their maps fused
+flow_source: dis  # computed from the frames; or brox, the images that come with UCF101-24 and JHMDB
+resolution: 288  # the input has about as many pixels as a square of this side, in the videos' own shape
+input_size: null  # or a height and width, in multiples of 32: [288,512]
+pixels: imagenet  # RGB with ImageNet's statistics; or centernet, BGR with those of the authors' weights
+
+# Training
+window_stride: 8  # an epoch takes one window at random from every run of this many
+background: true  # also train on windows in which nobody acts, or somebody starts or stops
+zoom_out: 4.0  # the most by which augmentation shrinks a frame
+zoom_in: 3.3  # and enlarges it
+target_steps: 20000  # without trainer.max_epochs, about this many steps, in 50 epochs at most
+lr: 5.0e-4
+trunk_lr_share: 1.0  # of that rate, for the pretrained trunk
+frozen_stages: 0  # of the RGB trunk's five, from its stem on
+weight_decay: 0.0
+lr_drop_epochs: null  # a tenth of the rate after each, such as [6,8]; null is a cosine
+
+# Prediction
+flip_test: false  # also look at the mirrored frames: about a point better, at twice the time
+rgb_center_share: 0.5  # with both streams, RGB's share in the centres
+rgb_box_share: 0.8  # and in movement and size
+max_tubelets: 100  # of a window
+min_score: 0.005  # weaker tubes are dropped
+min_frames: 1  # and shorter ones

@@ -1,0 +1,12 @@
+# @package _global_
+# The authors' setting, but held-out training videos choose the epoch.
+defaults:
+  - moc_ucf101_24
+  - _self_
+
+model:
+  rgb_center_share: 0.4
+data:
+  val_fraction: 0.1
+trainer:
+  max_epochs: 20

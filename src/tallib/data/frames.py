@@ -1,0 +1,156 @@
+"""Frames and their optical flow, for the models that look at pictures."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+from joblib import cpu_count
+from tqdm.auto import tqdm
+
+from tallib.errors import Faults, InputError, some
+from tallib.formats.files import reading
+from tallib.structures import Array, Footage, Video
+from tallib.video.flow import flow_images
+from tallib.video.frames import Frame, Size, index_frames, read_frames, reduced
+
+Images: TypeAlias = dict[str, Array]
+"""uint8 [frames, height, width, 3] for "rgb", "flow" or both. A frame's flow leads to the next frame."""
+_Done = TypeVar("_Done")
+_SPARE_PIXELS = 1.25
+"""Frames are decoded this much larger than the network's input, for crops to draw on."""
+
+
+@dataclass(frozen=True)
+class FrameFormat:
+    """What a model looks at."""
+
+    height: int
+    width: int
+    modalities: tuple[str, ...]
+    stored_flow: bool = False
+    """Whether the flow is a dataset's own, and not computed by us."""
+
+    @property
+    def most(self) -> Size:
+        return round(_SPARE_PIXELS * self.width), round(_SPARE_PIXELS * self.height)
+
+    def size_of(self, video: Video) -> Size:
+        return reduced(footage_of(video).size, self.most)
+
+
+def footage_of(video: Video) -> Footage:
+    assert video.footage, "The video has not been checked."
+    return video.footage
+
+
+def with_footage(videos: Sequence[Video], faults: Faults) -> list[Video]:
+    """Those whose frames can be read, each with their count and size."""
+    return list(_in_threads(_indexed, videos, "Counting frames", faults))
+
+
+def _indexed(video: Video) -> Video:
+    if not video.media:
+        raise InputError(f"{video} has no video file or folder of images of that name.")
+    with reading(video.media):
+        found = index_frames(video.media)
+    if stated := video.footage:
+        if found.images and found.num_frames < stated.num_frames:
+            raise InputError(f"{video.media} lacks frame {found.num_frames + 1} of {stated.num_frames}.")
+        found = replace(found, width=stated.width, height=stated.height)
+    return replace(video, footage=found)
+
+
+def _in_threads(
+    work: Callable[[Video], _Done], videos: Sequence[Video], title: str, faults: Faults
+) -> Iterator[_Done]:
+    pool = ThreadPoolExecutor(cpu_count())
+    try:
+        jobs = [pool.submit(work, video) for video in videos]
+        for job in tqdm(jobs, title, leave=False, delay=2, disable=None):
+            with faults.collect():
+                yield job.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class FrameStore:
+    """Any stretch of these videos: from memory if `hold` found room for it, else straight from its file."""
+
+    def __init__(self, videos: Sequence[Video], wanted: FrameFormat) -> None:
+        self.wanted = wanted
+        self._held: dict[Video, Images] = {}
+        self._flow_footage: dict[Video, Footage] = {}
+        if wanted.stored_flow:
+            if missing := [video.id for video in videos if not video.stored_flow]:
+                raise InputError(f"{some(missing)}: {NEEDS_STORED_FLOW}")
+            with Faults() as faults:
+                flows = with_footage([replace(video, media=video.stored_flow) for video in videos], faults)
+            self._flow_footage = {video: footage_of(flow) for video, flow in zip(videos, flows, strict=False)}
+
+    def hold(self, videos: Sequence[Video], budget: float) -> None:
+        """Decode as many as fit into `budget` bytes, with those that are held already."""
+        fitting = []
+        for video in videos:
+            width, height = self.wanted.size_of(video)
+            size = footage_of(video).num_frames * height * width * 3 * len(self.wanted.modalities)
+            if size <= budget:
+                budget -= size
+                fitting += [video] * (video not in self._held)
+
+        def whole(video: Video) -> tuple[Video, Images]:
+            return video, self._decoded(video, 0, footage_of(video).num_frames)
+
+        with Faults() as faults:
+            self._held.update(_in_threads(whole, fitting, "Decoding frames", faults))
+
+    def read(self, video: Video, start: int, stop: int) -> Images:
+        """Fewer than asked for if the video ends sooner."""
+        if held := self._held.get(video):
+            return {name: images[start:stop] for name, images in held.items()}
+        return self._decoded(video, start, min(stop, footage_of(video).num_frames))
+
+    def _decoded(self, video: Video, start: int, stop: int) -> Images:
+        assert video.media
+        footage, size, images = footage_of(video), self.wanted.size_of(video), {}
+        if "flow" in self.wanted.modalities and not self.wanted.stored_flow:
+            # The last frame repeats the flow that leads to it.
+            first = max(0, min(start, footage.num_frames - 2))
+            frames = read_frames(video.media, footage, first, min(stop + 1, footage.num_frames), size)
+            flow = flow_images(padded(frames, 2))
+            images = {"rgb": frames, "flow": padded(flow, stop - first)}
+            return {name: images[name][start - first : stop - first] for name in self.wanted.modalities}
+        if "rgb" in self.wanted.modalities:
+            images["rgb"] = read_frames(video.media, footage, start, stop, size)
+        if video.stored_flow and self.wanted.stored_flow:
+            images["flow"] = read_frames(video.stored_flow, self._flow_footage[video], start, stop, size)
+        return images
+
+
+NEEDS_STORED_FLOW = (
+    "these weights take the Brox flow that comes as images with UCF101-24 and JHMDB, and ours would give "
+    "wrong results. Use data=ucf101_24 or data=jhmdb with those images, or the RGB weights alone."
+)
+
+
+def padded(images: Array, length: int) -> Array:
+    """To at least `length`, by repeating the last."""
+    return images if len(images) >= length else images[np.minimum(np.arange(length), len(images) - 1)]
+
+
+def with_flow(frames: Iterator[Frame], modalities: Sequence[str]) -> Iterator[tuple[Frame, Images]]:
+    """The same images as a `FrameStore` gives, one frame at a time. Flow waits for the next frame."""
+    if "flow" not in modalities:
+        yield from ((frame, {"rgb": frame.image[None]}) for frame in frames)
+        return
+
+    def chosen(frame: Frame, flow: Array) -> tuple[Frame, Images]:
+        return frame, {name: flow if name == "flow" else frame.image[None] for name in modalities}
+
+    before, flow = next(frames), None
+    for frame in frames:
+        flow = flow_images(np.stack([before.image, frame.image]))
+        yield chosen(before, flow)
+        before = frame
+    yield chosen(before, flow_images(np.stack([before.image] * 2)) if flow is None else flow)

@@ -1,0 +1,116 @@
+"""Tubes from a video's frames: all at once, or as they come."""
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from tallib.data.frames import NEEDS_STORED_FLOW, Images, with_flow
+from tallib.errors import InputError, require_positive
+from tallib.formats.files import reading
+from tallib.formats.media import is_feature_file
+from tallib.models import TubeModule
+from tallib.structures import Tubes, TubeUpdate
+from tallib.video import LiveSource
+from tallib.video.frames import Frame, Size, each_frame, reduced
+
+_FRAMES_AT_ONCE = 48
+_DECODING_THREADS = 4
+
+
+def find_tubes(model: TubeModule, source: Any) -> Tubes:
+    """Best first. The next frames are decoded while the network runs."""
+    frames = frames_for(model, source, None, threads=1 if model.device.type == "cpu" else _DECODING_THREADS)
+    pairs, finder, tubes = with_flow(frames, model.frame_format.modalities), None, list[Tubes]()
+    with closing(frames), ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(pairs, _FRAMES_AT_ONCE))
+        while batch := coming.result():
+            coming = pool.submit(list, islice(pairs, _FRAMES_AT_ONCE))
+            finder = finder or model.finder(batch[0][0].source_size)
+            tubes += finder.push(_tensors(model, [images for _, images in batch]))
+    assert finder  # a source without frames has been refused
+    return Tubes(tube for each in (*tubes, *finder.drain(), finder.finish()) for tube in each).ranked()
+
+
+def stream_tubes(
+    model: TubeModule, frames: Generator[Frame, None, None]
+) -> Generator[TubeUpdate, None, None]:
+    """An update for each frame, and a closing one with the tubes that were still growing."""
+    finder, times, number, time = None, deque[float | None](), -1, None
+
+    def update(finished: Tubes) -> TubeUpdate:
+        nonlocal number, time
+        if times:  # but for the padding of a video that is shorter than a window
+            number, time = number + 1, times.popleft()
+        assert finder
+        return TubeUpdate(number, time, finder.linker.growing(model.min_score), finished)
+
+    try:
+        with closing(frames):
+            for frame, images in with_flow(frames, model.frame_format.modalities):
+                finder = finder or model.finder(frame.source_size)
+                times.append(frame.time)
+                if finder.num_frames + 1 < model.sampling.num_frames:
+                    yield update(Tubes())
+                yield from map(update, finder.push(_tensors(model, [images])))
+        assert finder
+        yield from map(update, finder.drain())
+    except (KeyboardInterrupt, InputError):
+        # That is how a camera's stream ends, and what was seen until then must not be lost.
+        if finder:
+            yield TubeUpdate(number, time, (), finder.finish())
+        raise
+    yield TubeUpdate(number, time, (), finder.finish())
+
+
+def frames_for(
+    model: TubeModule, source: Any, fps: float | None, threads: int = 1
+) -> Generator[Frame, None, None]:
+    """Of a path, a `LiveSource`, or RGB images in an array or any other iterable."""
+    if model.frame_format.stored_flow:
+        raise InputError(f"Cannot predict on a video: {NEEDS_STORED_FLOW}")
+    if fps is not None:
+        require_positive("The frame rate", fps)
+    if isinstance(source, str | Path):
+        source = Path(source).expanduser()
+        if is_feature_file(source):
+            raise InputError(f"{source} is a feature file, and a {type(model).__name__} needs the video.")
+        with reading(source):
+            source.stat()
+    if isinstance(source, Path | LiveSource):
+        return each_frame(source, model.frame_format.most, fps, threads)
+    if not isinstance(source, Iterable):
+        raise InputError(f"Cannot take frames from a {type(source).__name__}.")
+    return _given_frames(iter(source), model.frame_format.most, fps)
+
+
+def _given_frames(images: Iterator[Any], most: Size, fps: float | None) -> Generator[Frame, None, None]:
+    size = None
+    for number, given in enumerate(images):
+        image = np.asarray(given.cpu() if isinstance(given, Tensor) else given)
+        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            raise InputError(
+                f"Frame {number} must be uint8 RGB [H, W, 3], not {image.dtype} {list(image.shape)}."
+            )
+        if (size := size or (image.shape[1], image.shape[0])) != image.shape[1::-1]:
+            raise InputError(f"Frame {number} is not {size[0]}×{size[1]}, as those before it were.")
+        # Always a copy, as a camera may write its next frame over this one.
+        smaller = cv2.resize(image, reduced(size, most), interpolation=cv2.INTER_AREA)
+        yield Frame(smaller, number / fps if fps else None, size)
+    if size is None:
+        raise InputError("There are no frames.")
+
+
+def _tensors(model: TubeModule, parts: list[Images]) -> dict[str, Tensor]:
+    return {
+        name: torch.from_numpy(np.concatenate([images[name] for images in parts])).to(model.device)
+        for name in model.frame_format.modalities
+    }

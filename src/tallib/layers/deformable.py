@@ -1,0 +1,83 @@
+"""The modulated deformable 3×3 convolution, with nothing to build at install time."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tallib.layers.deformable_cpu import CpuDeformable
+from tallib.layers.precision import without_autocast
+
+
+def deform_conv2d(
+    maps: Tensor,
+    offsets: Tensor,
+    mask: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: tuple[int, int] = (1, 1),
+) -> Tensor:
+    """Torchvision's operator for a 3×3 `weight` and a padding of 1. Fastest with the channels last.
+
+    `maps` is [N, C, H, W]. For each output cell and tap, `offsets` [N, 18, h, w] holds how far down and
+    right to sample, and `mask` [N, 9, h, w] what to multiply the sample by.
+    """
+    cells = [-(-side // step) for side, step in zip(maps.shape[2:], stride, strict=True)]
+    shapes = offsets.shape, mask.shape, weight.shape[1:]
+    if shapes != ((len(maps), 18, *cells), (len(maps), 9, *cells), (maps.shape[1], 3, 3)):
+        raise ValueError(f"Offsets, mask and kernel of {shapes} do not suit maps of {maps.shape}.")
+    maps, offsets, mask, weight = (each.permute(0, 2, 3, 1).contiguous() for each in (maps, offsets, mask, weight))
+    if maps.is_cpu and not torch.compiler.is_compiling():
+        exact = torch.promote_types(maps.dtype, torch.float32)
+        with without_autocast(maps.device):
+            tensors = (each.to(exact) for each in (maps, offsets, mask, weight.flatten(1)))
+            outputs = CpuDeformable.apply(*tensors, stride)
+        outputs = (outputs if bias is None else outputs + bias).to(maps.dtype)
+    else:
+        sample = _fused_gathering() if maps.is_cuda and not torch.compiler.is_compiling() else gathered_taps
+        outputs = F.linear(sample(maps, offsets, mask, stride).flatten(3), weight.flatten(1), bias)
+    return outputs.permute(0, 3, 1, 2)
+
+
+def gathered_taps(maps: Tensor, offsets: Tensor, mask: Tensor, stride: tuple[int, int]) -> Tensor:
+    """The modulated samples [N, h, w, 9, C] of channels-last tensors, in operations that any device has."""
+    count, height, width, _ = maps.shape
+    # In half precision a position on a wide map would lose its fraction.
+    offsets = offsets.to(torch.promote_types(offsets.dtype, torch.float32))
+    taps, lines, columns, images = (
+        torch.arange(size, device=maps.device) for size in (9, mask.shape[1], mask.shape[2], count)
+    )
+    down = offsets[..., 0::2] + (lines[:, None, None] * stride[0] + taps // 3 - 1)
+    right = offsets[..., 1::2] + (columns[:, None] * stride[1] + taps % 3 - 1)
+    top, left = down.detach().floor(), right.detach().floor()
+    rows, corners = maps.flatten(0, 2), []
+    for y, y_share in ((top, 1 - (down - top)), (top + 1, down - top)):
+        for x, x_share in ((left, 1 - (right - left)), (left + 1, right - left)):
+            inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+            cell = (images[:, None, None, None] * height + y.long()) * width + x.long()
+            corners.append(rows[cell * inside] * (y_share * x_share * inside * mask)[..., None])
+    return (corners[0] + corners[1] + corners[2] + corners[3]).to(maps.dtype)
+
+
+@cache
+def _fused_gathering() -> Callable[[Tensor, Tensor, Tensor, tuple[int, int]], Tensor]:
+    """One kernel instead of dozens that each write all the samples. Windows has no Triton."""
+    return torch.compile(gathered_taps, dynamic=True) if find_spec("triton") else gathered_taps
+
+
+class DeformableConv2d(nn.Conv2d):
+    """Predicts its own offsets and mask, and starts as half a rigid convolution."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__(in_channels, out_channels, 3, padding=1)
+        self.sampling = nn.Conv2d(in_channels, 27, 3, padding=1)
+        for parameter in (self.bias, *self.sampling.parameters()):
+            assert parameter is not None
+            nn.init.zeros_(parameter)
+
+    def forward(self, input: Tensor) -> Tensor:
+        offsets, logits = self.sampling(input).split([18, 9], dim=1)
+        return deform_conv2d(input, offsets, logits.sigmoid(), self.weight, self.bias)

@@ -1,0 +1,82 @@
+"""The base of the models that read features: what they remember of them, and what they refuse."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from tallib.data import DataSummary, FeatureTiming, PreparedData
+from tallib.errors import InputError, require_integer
+from tallib.formats.streams import stream_mismatch
+from tallib.models.base import TaskModule, plain_values
+from tallib.structures import Extraction, Stream, Streams, Video
+
+_MOST_FEATURES = 65536
+
+
+class FeatureModule(TaskModule):
+    def __init__(self, *, feature_dim: int, cuda_graph: bool = False) -> None:
+        super().__init__(cuda_graph=cuda_graph)
+        require_integer("feature_dim", feature_dim, most=_MOST_FEATURES)
+        self.feature_dim = feature_dim
+        # From the training data, and kept in the checkpoint.
+        self.timing = FeatureTiming()
+        self.extraction: Extraction | None = None
+        self.streams: Streams = ()
+        self.feature_source: str | None = None
+        """Whose features imported weights take, for messages."""
+
+    @classmethod
+    def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
+        return {"feature_dim": summary.feature_dim}
+
+    def workload(self, video: Video) -> float:
+        """The video's share of what `find` should be given at once. One that is too long is refused."""
+        raise NotImplementedError
+
+    def find(self, videos: Sequence[Video]) -> Mapping[str, Any]:
+        """By id and in order, the results of videos that have their features."""
+        raise NotImplementedError
+
+    def adopt(self, data: PreparedData) -> None:
+        super().adopt(data)
+        self.timing, self.extraction = data.summary.timing, data.extraction
+        self.streams, self.feature_source = data.streams, None
+
+    def check_fits(self, data: PreparedData) -> None:
+        super().check_fits(data)
+        if (
+            self.extraction
+            and data.extraction
+            and (fault := self.extraction.mismatch(data.extraction, "the data has"))
+        ):
+            raise InputError(fault)
+        if fault := stream_mismatch(self.streams, data.streams):
+            raise InputError(fault)
+        if data.feature_dim != self.feature_dim:
+            raise InputError(
+                f"The model takes features of {self.feature_dim} channels, but these have {data.feature_dim}."
+            )
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["tallib"] |= {
+            "timing": plain_values(asdict(self.timing)),
+            "extraction": self.extraction and self.extraction.to_record(),
+            "streams": [
+                plain_values({"name": each.name, "rate": each.rate, "width": each.width})
+                for each in self.streams
+            ],
+            "feature_source": self.feature_source,
+        }
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        record = checkpoint["tallib"]
+        self.timing, self.extraction = FeatureTiming(**record["timing"]), saved_extraction(checkpoint)
+        self.streams = tuple(Stream(**stream) for stream in record.get("streams", ()))
+        self.feature_source = record.get("feature_source")
+
+
+def saved_extraction(checkpoint: dict[str, Any]) -> Extraction | None:
+    record = checkpoint["tallib"].get("extraction")
+    return Extraction.from_record(record) if record else None

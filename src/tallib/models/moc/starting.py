@@ -1,0 +1,71 @@
+"""The weights that a run starts from: ImageNet's, CenterNet's, or those of another MOC."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from tallib.extractors.networks import fetching
+from tallib.formats.names import label_key
+from tallib.models.moc.network import Network
+
+log = logging.getLogger(__name__)
+
+
+def start_from_imagenet(networks: Iterable[Network]) -> None:
+    import timm
+
+    for network in networks:
+        name = network.backbone.imagenet_weights
+        with fetching(name, "Start from a file with weights=, or from scratch with model.pretrained=false."):
+            state = timm.create_model(name, pretrained=True).state_dict()
+        trunk = network.backbone.trunk
+        trunk.load_state_dict({key: _fitted(state[key], own) for key, own in trunk.state_dict().items()})
+
+
+def start_from_state(
+    networks: Mapping[str, Network],
+    classes: Sequence[str],
+    state: Mapping[str, Tensor],
+    saved_classes: Sequence[str],
+) -> None:
+    """A stream that was not saved starts from the other. A branch of another shape starts afresh."""
+    saved_streams = {key.split(".")[1] for key in state if key.startswith("streams.")}
+    for name, network in networks.items():
+        prefix = f"streams.{name if name in saved_streams else min(saved_streams)}."
+        own = {
+            key: _fitted(state[f"{prefix}backbone.{key}"], each)
+            for key, each in network.backbone.state_dict().items()
+        }
+        network.backbone.load_state_dict(own)
+        for part in ("center", "movement", "size"):
+            branch, start = network.get_submodule(part), f"{prefix}{part}."
+            saved = {key.removeprefix(start): value for key, value in state.items() if key.startswith(start)}
+            if not saved or saved["hidden.weight"].shape != branch.get_parameter("hidden.weight").shape:
+                log.info(f"The {part} branch of the {name} stream starts afresh.")
+            elif part != "center":
+                branch.load_state_dict(saved)
+            else:
+                change_classes(network, [], saved_classes)
+                branch.load_state_dict(saved)
+                change_classes(network, saved_classes, classes)
+
+
+def change_classes(network: Network, before: Sequence[str], after: Sequence[str]) -> None:
+    """Start afresh for the new classes, and keep what was learned of the others."""
+    old = network.center.output
+    new = network.center.renew_output(len(after))
+    rows = {label_key(name): row for row, name in enumerate(before)}
+    with torch.no_grad():
+        for row, key in enumerate(map(label_key, after)):
+            for ours, theirs in zip(new.parameters(), old.parameters(), strict=True):
+                ours[row] = theirs[rows[key]] if key in rows else ours[row]
+
+
+def _fitted(saved: Tensor, own: Tensor) -> Tensor:
+    """An RGB stem serves flow with a fifth of its weights on each of the five images."""
+    if saved.ndim == 4 and saved.shape[1] == 3 != own.shape[1]:
+        copies = own.shape[1] // 3
+        return saved.repeat(1, copies, 1, 1) / copies
+    return saved

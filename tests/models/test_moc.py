@@ -1,0 +1,134 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from torch.testing import assert_close
+
+import tallib
+from benchmarks.moc import with_offsets
+from benchmarks.plain.moc import dense_maps, dense_peaks, plain_network, read_at
+from tallib.errors import InputError
+from tallib.models import MOC
+from tallib.models.moc.decoding import View, decode_views
+from tallib.models.moc.loss import moc_losses
+from tallib.models.moc.targets import tubelet_targets
+from tallib.structures import Tubes
+from tests.helpers import needs_gpu
+from tests.movers import TINY_MOC, scene
+
+
+def tiny(**settings):
+    torch.manual_seed(0)
+    return with_offsets(MOC(**{**TINY_MOC, "num_classes": 2, **settings})).eval()
+
+
+def assert_same_tubes(found, wanted):
+    assert [(tube.label, tube.start_frame) for tube in found] == [(tube.label, tube.start_frame) for tube in wanted]
+    for first, second in zip(found, wanted, strict=True):
+        assert_allclose(first.boxes, second.boxes, atol=0.01)
+        assert first.score == pytest.approx(second.score, abs=1e-5)
+
+
+def test_heads_at_points_equal_the_dense_maps_in_values_and_gradients():
+    network = tiny().networks["rgb"].double()
+    plain, frames = plain_network(network), torch.randn(2, 3, 3, 32, 64).double()
+    corners = torch.tensor([[0, 0], [15, 7], [15, 0]])[None, :, None].expand(2, 3, 3, 2)
+    cells = torch.cat([corners, torch.randint(8, (2, 5, 3, 2))], dim=1)
+    windows = network.windows(frames)
+    found = network.center_logits(windows), network.movement_at(windows, cells[:, :, 1]), network.size_at(windows, cells)
+    dense = dense_maps(plain, [plain.backbone(each) for each in frames.unbind(1)])
+    wanted = dense[0], read_at(dense[1], cells[:, :, 1:2]), read_at(dense[2], cells)
+    assert_close(found, wanted)
+    assert_close(tuple(network(frames)), dense)
+    for outputs in (found, wanted):
+        sum(each.sin().sum() for each in outputs).backward()
+    assert_close(*([each.grad for each in own.parameters()] for own in (network, plain)))
+    peaks = decode_views([View(network, windows, False, 1, 1)], 5)
+    assert_close(tuple(peaks), tuple(dense_peaks(*dense, 5)), check_dtype=False, atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{}, {"modality": "both", "flip_test": True}, {"modality": "flow"}])
+@pytest.mark.parametrize("count", [1, 2, 40])
+def test_frames_pushed_one_at_a_time_give_the_offline_tubes(settings, count):
+    model, frames = tiny(**settings), np.random.default_rng(0).integers(0, 256, (count, 54, 96, 3), np.uint8)
+    for name, buffer in model.named_buffers():
+        if name.endswith("running_var"):
+            buffer.fill_(0.25)  # an untrained network's maps are else too flat to have clear peaks
+    offline, updates = tallib.predict(model, frames), list(tallib.stream(model, iter(frames), fps=10))
+    assert offline and all(tube.end_frame < count for tube in offline)
+    assert_same_tubes(Tubes(tube for update in updates for tube in update.finished).ranked(), offline)
+    assert list(dict.fromkeys((update.frame, update.time) for update in updates)) == [(n, n / 10) for n in range(count)]
+
+
+def test_a_stream_runs_the_backbone_once_a_frame_and_answers_at_once():
+    model, seen, given = tiny(), [], []
+    model.networks["rgb"].backbone.register_forward_hook(lambda _, inputs, __: seen.append(len(inputs[0])))
+    for update in tallib.stream(model, (given.append(frame) or frame for frame in scene(0, "red")[0])):
+        assert update.frame == len(given) - 1
+    assert seen == [1] * 24
+
+
+def test_a_stream_that_breaks_off_still_gives_its_tubes():
+    frames, finished = scene(0, "red")[0], []
+    with pytest.raises(InputError, match="Frame 24 is not 96×54"):
+        for update in tallib.stream(tiny(), iter([*frames, frames[0, :9]])):
+            finished += update.finished
+    assert_same_tubes(Tubes(finished).ranked(), tallib.predict(tiny(), frames))
+
+
+def test_an_actor_who_enters_mid_window_is_neither_taught_nor_denied():
+    boxes, labels = torch.tensor([2.0, 2, 14, 14]).expand(1, 1, 3, 4), torch.tensor([[1]])
+    center, zeros = torch.zeros(1, 2, 16, 16, requires_grad=True), torch.zeros(1, 1, 3, 2)
+    losses = moc_losses(center, zeros, zeros, tubelet_targets(boxes, labels, labels < 0, (2, 16, 16)))
+    (gradient,) = torch.autograd.grad(losses[0], center)
+    assert not gradient[0, 1, 7:10, 7:10].any() and gradient[0, 0].all() and gradient[0, 1, 0].all()
+    assert not losses[2:4].any()
+
+
+def test_a_step_never_waits_for_its_device():
+    model = tiny(modality="both").train().to("meta")
+    images = (torch.zeros(2, count, 64, 64, 3, dtype=torch.uint8) for count in (3, 7))
+    batch = torch.zeros(2, 1, 3, 4), torch.zeros(2, 1).long(), torch.ones(2, 1).bool(), *images
+    model.losses(*(each.to("meta") for each in batch))[0].backward()
+    assert all(each.grad is not None for each in model.parameters())
+
+
+def test_frozen_stages_keep_their_statistics_also_in_a_copy():
+    trunk = copy.deepcopy(tiny(frozen_stages=2)).train().networks["rgb"].backbone.trunk
+    assert [each.training for each in (trunk.bn1, trunk.layer1, trunk.layer2)] == [False, False, True]
+
+
+def test_the_published_sizes():
+    with torch.device("meta"):
+        counts = [sum(each.numel() for each in MOC(backbone=name).parameters()) for name in ("dla34", "resnet18")]
+    assert counts == [21_434_056 - 41_728, 16_432_825]  # less the layers that the authors never use
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"input_size": [180, 320]}, r"Try \[192,320\]"),
+        ({"input_size": 288}, "height and a width"),
+        ({"backbone": "vgg"}, "dla34, resnet18"),
+        ({"num_frames": 0}, "num_frames"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(InputError, match=message):
+        MOC(**settings)
+
+
+def test_bad_inputs():
+    with pytest.raises(InputError, match=r"takes \[batch, 3, 3, H, W\]"):
+        tiny()(torch.zeros(1, 3, 3, 64, 70))
+    for source, message in ((np.zeros((4, 8, 8, 3)), "uint8"), ([], "no frames"), ("a.npy", "feature file")):
+        with pytest.raises(InputError, match=message):
+            tallib.predict(tiny(), source)
+
+
+@needs_gpu
+def test_a_gpu_gives_the_same_maps():
+    model, frames = tiny().double(), torch.randn(2, 3, 3, 64, 96).double()
+    assert_close(model(frames), copy.deepcopy(model).cuda()(frames.cuda()), check_device=False)
