@@ -34,13 +34,21 @@ def run() -> None:
         report(f"Deformable {'×'.join(map(str, shape))}, forward and backward, {DEVICE}", ours, plain)
     for backbone in ("dla34", "resnet18"):
         model = with_offsets(MOC(backbone=backbone)).to(DEVICE)
-        report(f"Stream step, {backbone}, {DEVICE}", *(seconds(step, 11, 9) for step in stream_steps(model.eval())))
+        report(
+            f"Stream step, {backbone}, {DEVICE}",
+            *(seconds(step, 11, 9) for step in stream_steps(model.eval())),
+        )
         size = 8 if DEVICE == "cuda" else 2
-        ours, plain = (seconds(_training_step(model.train(), size, is_plain), 2) for is_plain in (False, True))
+        ours, plain = (
+            seconds(_training_step(model.train(), size, is_plain), 2) for is_plain in (False, True)
+        )
         report(f"Training step of {size}, {backbone}, {DEVICE}", ours, plain)
     for length in (40, 600):
         windows, names = drifting_tubelets(length), list(map(str, range(24)))
-        ours, plain = seconds(lambda w=windows, n=names: link(w, n)), seconds(lambda w=windows, n=names: plain_link(w, n), 1, 0)
+        ours, plain = (
+            seconds(lambda w=windows, n=names: link(w, n)),
+            seconds(lambda w=windows, n=names: plain_link(w, n), 1, 0),
+        )
         report(f"Linking {length} windows of 100 tubelets", ours, plain)
         found = {"video": link(windows, names)}
         report("Scoring them", seconds(lambda f=found: score_tubes(f, {"video": f["video"][:3]})))
@@ -69,7 +77,11 @@ def _deformable_step(shape: tuple[int, ...], is_plain: bool) -> Callable[[], obj
     ]
 
     def step() -> float:
-        found = ops.deform_conv2d(maps, offsets, weight, padding=1, mask=mask) if is_plain else deform_conv2d(*tensors)
+        found = (
+            ops.deform_conv2d(maps, offsets, weight, padding=1, mask=mask)
+            if is_plain
+            else deform_conv2d(*tensors)
+        )
         return torch.autograd.grad(found.sum(), tensors)[0].sum().item()
 
     return step
@@ -84,7 +96,7 @@ def stream_steps(model: MOC) -> tuple[Callable[[], object], Callable[[], object]
 
     @torch.no_grad()
     def plain() -> object:
-        maps.append(network.backbone(image))
+        maps.append(network.backbone(image)[0])
         return dense_peaks(*dense_maps(network, list(maps)), 100).boxes.cpu()
 
     return lambda: next(updates), plain
@@ -96,12 +108,19 @@ def _training_step(model: MOC, size: int, is_plain: bool) -> Callable[[], object
     labels = torch.zeros(size, 1, dtype=torch.long, device=DEVICE)
     network = plain_network(model.networks["rgb"]) if is_plain else model.networks["rgb"]
     optimizer = torch.optim.Adam(network.parameters(), 1e-5, fused=not is_plain)
-    inputs, targets = model.normalize(frames).contiguous(), tubelet_targets(72 * boxes, labels, labels == 0, (24, 72, 72))
+    inputs, targets = (
+        model.normalize(frames).contiguous(),
+        tubelet_targets(72 * boxes, labels, labels == 0, (24, 72, 72)),
+    )
 
     def step() -> float:
         if is_plain:
-            center, movement, sizes = dense_maps(network, [network.backbone(each) for each in inputs.unbind(1)])
-            losses = moc_losses(center, read_at(movement, targets.cells[:, :, 3:4]), read_at(sizes, targets.cells), targets)
+            center, movement, sizes = dense_maps(
+                network, [network.backbone(each)[0] for each in inputs.unbind(1)]
+            )
+            losses = moc_losses(
+                center, read_at(movement, targets.cells[:, :, 3:4]), read_at(sizes, targets.cells), targets
+            )
         else:
             with torch.autocast(DEVICE, torch.bfloat16, enabled=DEVICE == "cuda"):
                 losses = model.losses(boxes, labels, labels == 0, frames)
@@ -122,13 +141,17 @@ def drifting_tubelets(count: int, length: int = 7, seed: int = 0) -> list[tuple[
         who = random.integers(8, size=100)
         centers = paths[who, start : start + length] + random.normal(0, 6, (100, 1, 2))
         boxes = np.concatenate([centers - half[who], centers + half[who]], axis=-1)
-        windows.append((boxes, np.sort(random.random(100) ** 6)[::-1], (3 * who + random.geometric(0.3, 100)) % 24))
+        windows.append(
+            (boxes, np.sort(random.random(100) ** 6)[::-1], (3 * who + random.geometric(0.3, 100)) % 24)
+        )
     return windows
 
 
 def link(windows: list[tuple[np.ndarray, ...]], class_names: list[str]) -> list:
     linker = Linker(class_names, windows[0][0].shape[1])
-    return [*(tube for window in windows for tube in linker.push(*window)), *linker.finish()]
+    for window in windows:
+        linker.push(*window)
+    return list(linker.finish())
 
 
 if __name__ == "__main__":
@@ -138,4 +161,8 @@ if __name__ == "__main__":
     started = time.perf_counter()
     last = deque(tallib.stream(small, sys.argv[1]), 1)[0]
     note = f"{peak_memory() / 2**20:.0f} MiB at most"
-    report(f"Stream of {last.time / 60:.0f} minutes, a frame", (time.perf_counter() - started) / last.frame, note=note)
+    report(
+        f"Stream of {last.time / 60:.0f} minutes, a frame",
+        (time.perf_counter() - started) / last.frame,
+        note=note,
+    )

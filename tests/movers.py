@@ -25,7 +25,10 @@ def scene(seed, label, num_frames=24, action=range(4, 20)):
     random = np.random.default_rng(seed)
     frames = np.tile(random.integers(90, 140, (54, 96, 1), np.uint8), (num_frames, 1, 1, 3))
     (left, top), step = random.integers((22, 4), (44, 20)), random.choice([-1, 1])
-    boxes = {frame: (left + step * (frame % 20), top, left + step * (frame % 20) + 30, top + 30) for frame in action}
+    boxes = {
+        frame: (left + step * (frame % 20), top, left + step * (frame % 20) + 30, top + 30)
+        for frame in action
+    }
     for frame, (x1, y1, x2, y2) in boxes.items():
         frames[frame, y1:y2, x1:x2] = COLORS[label]
     return frames, boxes

@@ -35,7 +35,11 @@ def dense_maps(network: Network, maps: list[Tensor]) -> tuple[Tensor, Tensor, Te
         return layers.output(layers.hidden(inputs).relu_())
 
     stacked = torch.cat(maps, dim=1)
-    return branch("center", stacked), branch("movement", stacked), torch.cat([branch("size", each) for each in maps], 1)
+    return (
+        branch("center", stacked),
+        branch("movement", stacked),
+        torch.cat([branch("size", each) for each in maps], 1),
+    )
 
 
 def read_at(maps: Tensor, cells: Tensor) -> Tensor:
@@ -47,16 +51,23 @@ def read_at(maps: Tensor, cells: Tensor) -> Tensor:
 
 def dense_peaks(center: Tensor, movement: Tensor, size: Tensor, count: int) -> Peaks:
     return decode(
-        center.sigmoid(), lambda cells: read_at(movement, cells[:, :, None]), lambda cells: read_at(size, cells), count
+        center.sigmoid(),
+        lambda cells: read_at(movement, cells[:, :, None]),
+        lambda cells: read_at(size, cells),
+        count,
     )
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]) + 1).clip(0).prod(axis=-1)
+    shared = (
+        (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]) + 1).clip(0).prod(axis=-1)
+    )
     return shared / (sum((each[..., 2:] - each[..., :2] + 1).prod(axis=-1) for each in (a, b)) - shared)
 
 
-def plain_link(windows: list[tuple[np.ndarray, ...]], class_names: list[str], min_score: float = 0.005) -> list[Tube]:
+def plain_link(
+    windows: list[tuple[np.ndarray, ...]], class_names: list[str], min_score: float = 0.005
+) -> list[Tube]:
     """Each class on its own, with every link's tubelets kept to the end."""
     tubes = []
     for label, name in enumerate(class_names):
@@ -66,7 +77,11 @@ def plain_link(windows: list[tuple[np.ndarray, ...]], class_names: list[str], mi
             alive = [link for link in links if start - link[-1][0] <= length]
             for link in sorted(alive, key=lambda link: -np.mean([score for *_, score in link])):
                 gap = min(start - link[-1][0], length - 1)
-                fits = (index for index, (own, _) in enumerate(free) if iou(link[-1][1][gap:], own[: length - gap]).mean() >= 0.5)
+                fits = (
+                    index
+                    for index, (own, _) in enumerate(free)
+                    if iou(link[-1][1][gap:], own[: length - gap]).mean() >= 0.5
+                )
                 if (index := next(fits, None)) is not None:
                     link.append((start, *free.pop(index)))
             links += [[(start, *each)] for each in free]

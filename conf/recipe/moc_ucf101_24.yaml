@@ -4,8 +4,10 @@ model:
   input_size: [288, 288]
   window_stride: 1
   background: false
+  offset_lr_share: 1.0
   lr_drop_epochs: [6, 8]
   flip_test: true
+  max_score_ratio: 0
   min_frames: 15
 data:
   batch_size: 64

@@ -39,7 +39,10 @@ def test_boxes_stay_on_what_they_frame(seed):
 
 def test_flow_points_the_way_things_move_also_in_a_mirror():
     ground = np.random.default_rng(0).integers(0, 256, (30, 50, 3), np.uint8).repeat(8, 0).repeat(8, 1)
-    flow, mirrored = flow_images(np.stack([ground[:, 2:322], ground[:, :320]])), np.empty((1, 32, 32, 3), np.uint8)
+    flow, mirrored = (
+        flow_images(np.stack([ground[:, 2:322], ground[:, :320]])),
+        np.empty((1, 32, 32, 3), np.uint8),
+    )
     assert np.median(flow, axis=(0, 1, 2)) == pytest.approx([160, 128, 160], abs=1)
     Framing(Framing.whole().region, mirrored=True, colors=np.zeros((3, 4))).draw(flow, mirrored, is_flow=True)
     assert np.median(mirrored, axis=(0, 1, 2)) == pytest.approx([95, 128, 160], abs=1)
@@ -61,7 +64,10 @@ def test_memory_file_and_stream_give_the_same_images(data):
 def test_which_windows_train():
     tubes = Tubes(Tube("run", start, np.ones((length, 4))) for start, length in ((2, 6), (6, 4)))
     video = Video("clip", tubes=tubes, footage=Footage(14, 64, 48))
-    found = [[each.tolist() for each in TubeletSampling(3, 1, background, 1, 1).starts(video)] for background in (False, True)]
+    found = [
+        [each.tolist() for each in TubeletSampling(3, 1, background, 1, 1).starts(video)]
+        for background in (False, True)
+    ]
     assert found == [[[2, 3], []], [[2, 3, 4, 5, 6, 7], [10, 11]]]
 
 
@@ -69,7 +75,9 @@ def test_batches_repeat_and_hold_some_background(data):
     samples = TubeDataModule(data, BOTH, TubeletSampling(3, 1, True, 2, 2)).train_samples
     keys = [(index, index) for index in range(0, len(samples), 10)]
     batch = samples[keys]
-    assert all(first.equal(second) for first, second in zip(batch.tensors, samples[keys].tensors, strict=True))
+    assert all(
+        first.equal(second) for first, second in zip(batch.tensors, samples[keys].tensors, strict=True)
+    )
     assert (batch.rgb.shape[1:], batch.flow.shape[1:]) == ((3, 64, 64, 3), (7, 64, 64, 3))
     assert 0.1 < (batch.labels[:, 0] < 0).float().mean() < 0.4
 

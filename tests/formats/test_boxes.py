@@ -44,7 +44,10 @@ def test_a_spreadsheets_table_reads_as_a_clean_one(tmp_path):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (["a,0,10,20,30,40,run", "a,0,50,20,70,40,run"], "row 3: frame 0 has another box.*row 2.*column track"),
+        (
+            ["a,0,10,20,30,40,run", "a,0,50,20,70,40,run"],
+            "row 3: frame 0 has another box.*row 2.*column track",
+        ),
         (["a,0,100,80,30,40,run"], "row 2.*not a width and height"),
         (["a,0,0.1,0.2,0.3,0.4,run"], "shares of the frame"),
         (["a,0.5,10,20,30,40,run"], "not a frame's number"),
@@ -69,7 +72,9 @@ def test_boxes_do_not_get_in_the_way_of_segments(tmp_path):
 @pytest.mark.parametrize("suffix", [".json", ".csv"])
 def test_results_come_back_as_they_were_written(suffix, tmp_path):
     boxes = np.array([[1.125, 2, 30, 40], [2, 3, 31.5, 41]])
-    tubes = Tubes([Tube("=run", 3, boxes, 0.75, np.array([0.7, 0.8])), Tube("=run", 5, boxes, 0.5, np.ones(2))])
+    tubes = Tubes(
+        [Tube("=run", 3, boxes, 0.75, np.array([0.7, 0.8])), Tube("=run", 5, boxes, 0.5, np.ones(2))]
+    )
     write_results(path := tmp_path / f"results{suffix}", {"a": tubes, "none": Tubes()})
     results = read_results(path).results
     assert to_entry(results["a"]) == to_entry(tubes)
@@ -97,10 +102,17 @@ def test_frames_without_an_action_count(tmp_path):
 @pytest.mark.parametrize("protocol", [0, 2, 4, 5])
 def test_pickles_of_any_protocol(protocol, tmp_path):
     boxes = np.asfortranarray([[3, 200, 100, 250, 200], [4, 201, 100, 251, 200], [9, 1, 2, 3, 4]], np.uint8)
-    content = tube_pickle({"run/a!": {np.int64(1): [boxes]}, "run/b": {0: [boxes.astype(">f4")]}}, np.int32(12))
+    content = tube_pickle(
+        {"run/a!": {np.int64(1): [boxes]}, "run/b": {0: [boxes.astype(">f4")]}}, np.int32(12)
+    )
     (path := tmp_path / "truth.pkl").write_bytes(pickle.dumps(content, protocol))
     first, second = read_tube_pickle(path)
-    assert (first.id, first.subset, second.subset, first.footage.size) == ("run/a!", "train", "test", (64, 48))
+    assert (first.id, first.subset, second.subset, first.footage.size) == (
+        "run/a!",
+        "train",
+        "test",
+        (64, 48),
+    )
     assert spans(first) == [("right", 2, 3), ("right", 8, 8)]
     assert second.tubes[0].boxes.tolist() == first.tubes[0].boxes.tolist() == boxes[:2, 1:].tolist()
     with pytest.raises(InputError, match=r"data\.split"):
@@ -133,7 +145,9 @@ def test_ucf101_24s_real_tubes(public, tmp_path):
         for tube in np.atleast_1d(video["tubes"]):
             boxes = np.atleast_2d(tube["boxes"]).astype(np.float32)
             rows = np.c_[np.arange(tube["sf"], tube["ef"] + 1), boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]
-            tubes.setdefault(video["name"], {}).setdefault(tube["class"] - 1, []).append(rows.astype(np.float32))
+            tubes.setdefault(video["name"], {}).setdefault(tube["class"] - 1, []).append(
+                rows.astype(np.float32)
+            )
     content = tube_pickle(tubes, 900) | {"labels": list(map(str, range(24)))}
     (path := tmp_path / "truth.pkl").write_bytes(pickle.dumps(content, 2))
     truth = {video.id: video.tubes for video in read_annotations(path)}

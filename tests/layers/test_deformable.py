@@ -14,7 +14,13 @@ from tests.helpers import needs_gpu
 def inputs(count, channels, height, width, stride=(1, 1), spread=2.0, dtype=torch.float64, device="cpu"):
     random = torch.Generator().manual_seed(height * width)
     cells = -(-height // stride[0]), -(-width // stride[1])
-    shapes = (count, channels, height, width), (count, 18, *cells), (count, 9, *cells), (5, channels, 3, 3), (5,)
+    shapes = (
+        (count, channels, height, width),
+        (count, 18, *cells),
+        (count, 9, *cells),
+        (5, channels, 3, 3),
+        (5,),
+    )
     maps, offsets, *rest = (torch.randn(shape, generator=random, dtype=dtype).to(device) for shape in shapes)
     return [each.requires_grad_() for each in (maps, offsets * spread, *rest)]
 
@@ -25,7 +31,9 @@ def by_torchvision(maps, offsets, mask, weight, bias, stride):
 
 def as_on_a_gpu(maps, offsets, mask, weight, bias, stride):
     maps, offsets, mask, weight = (each.permute(0, 2, 3, 1) for each in (maps, offsets, mask, weight))
-    return F.linear(gathered_taps(maps, offsets, mask, stride).flatten(3), weight.flatten(1), bias).permute(0, 3, 1, 2)
+    return F.linear(gathered_taps(maps, offsets, mask, stride).flatten(3), weight.flatten(1), bias).permute(
+        0, 3, 1, 2
+    )
 
 
 def assert_equals_torchvision(convolve, tensors, stride=(1, 1), **tolerances):

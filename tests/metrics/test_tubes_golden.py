@@ -29,8 +29,9 @@ def windows(name, video):
 
 def linked(name, video, suppress):
     linker = Linker("01", CASES["tubes"][name]["K"], min_frames=15, suppress=suppress)
-    tubes = [*(tube for window in windows(name, video) for tube in linker.push(*window)), *linker.finish()]
-    return sorted(tubes, key=lambda tube: (tube.label, -tube.score))
+    for window in windows(name, video):
+        linker.push(*window)
+    return sorted(linker.finish(), key=lambda tube: (tube.label, -tube.score))
 
 
 def test_duplicates_decay():
@@ -43,7 +44,10 @@ def test_duplicates_decay():
 def test_linking(name):
     info, rows = GOLDEN[f"{name}.mean.tube_info"], GOLDEN[f"{name}.mean.tube_rows"]
     tubes = [(video, tube) for video in VIDEOS for tube in linked(name, video, suppress=False)]
-    found = [(video, int(tube.label), tube.start_frame + 1, tube.end_frame + 1, tube.score) for video, tube in tubes]
+    found = [
+        (video, int(tube.label), tube.start_frame + 1, tube.end_frame + 1, tube.score)
+        for video, tube in tubes
+    ]
     assert_allclose(found, info[:, :5], atol=1e-5)
     assert_allclose(np.concatenate([tube.boxes for _, tube in tubes]), rows[:, 1:5], atol=1e-3)
     assert_allclose(np.concatenate([tube.box_scores for _, tube in tubes]), rows[:, 5], atol=1e-5)
@@ -69,11 +73,17 @@ def test_unlinked_detections(name):
 def test_video_ap(name, protocol):
     chosen = TUBE_PROTOCOLS[protocol]
     matched = (
-        match_video(linked(name, video, suppress=False), true_tubes(rows_of(name, "gt", video)), protocol).tubes
+        match_video(
+            linked(name, video, suppress=False), true_tubes(rows_of(name, "gt", video)), protocol
+        ).tubes
         for video in VIDEOS
     )
-    found = [average_precision(each, chosen.interpolates) for each in ranked_classes(matched, chosen).values()]
-    assert_allclose(100 * np.transpose(found), list(METRICS[name][f"video_ap_{protocol}_mean"].values()), atol=1e-3)
+    found = [
+        average_precision(each, chosen.interpolates) for each in ranked_classes(matched, chosen).values()
+    ]
+    assert_allclose(
+        100 * np.transpose(found), list(METRICS[name][f"video_ap_{protocol}_mean"].values()), atol=1e-3
+    )
 
 
 def ranked_boxes(name, threshold, protocol):
@@ -90,11 +100,16 @@ def ranked_boxes(name, threshold, protocol):
 def test_frame_ap(name, protocol):
     chosen = TUBE_PROTOCOLS[protocol]
     for threshold, wanted in METRICS[name][f"frame_ap_{protocol}"].items():
-        found = [average_precision(each, chosen.interpolates) for each in ranked_boxes(name, float(threshold), chosen)]
+        found = [
+            average_precision(each, chosen.interpolates)
+            for each in ranked_boxes(name, float(threshold), chosen)
+        ]
         assert_allclose(100 * np.ravel(found), wanted, atol=1e-3)
 
 
 @each_case
 def test_error_breakdown(name):
     found = [error_shares(each) for each in ranked_boxes(name, 0.5, TUBE_PROTOCOLS["act"])]
-    assert_allclose(100 * np.transpose(found), list(METRICS[name]["frame_errors_0.50"].values())[1:], atol=1e-3)
+    assert_allclose(
+        100 * np.transpose(found), list(METRICS[name]["frame_errors_0.50"].values())[1:], atol=1e-3
+    )

@@ -13,7 +13,7 @@ from tallib.errors import InputError
 from tallib.models import MOC
 from tallib.models.moc.decoding import View, decode_views
 from tallib.models.moc.loss import moc_losses
-from tallib.models.moc.targets import tubelet_targets
+from tallib.models.moc.targets import tubelet_targets, with_neighbors
 from tallib.structures import Tubes
 from tests.helpers import needs_gpu
 from tests.movers import TINY_MOC, scene
@@ -25,7 +25,9 @@ def tiny(**settings):
 
 
 def assert_same_tubes(found, wanted):
-    assert [(tube.label, tube.start_frame) for tube in found] == [(tube.label, tube.start_frame) for tube in wanted]
+    assert [(tube.label, tube.start_frame) for tube in found] == [
+        (tube.label, tube.start_frame) for tube in wanted
+    ]
     for first, second in zip(found, wanted, strict=True):
         assert_allclose(first.boxes, second.boxes, atol=0.01)
         assert first.score == pytest.approx(second.score, abs=1e-5)
@@ -37,19 +39,29 @@ def test_heads_at_points_equal_the_dense_maps_in_values_and_gradients():
     corners = torch.tensor([[0, 0], [15, 7], [15, 0]])[None, :, None].expand(2, 3, 3, 2)
     cells = torch.cat([corners, torch.randint(8, (2, 5, 3, 2))], dim=1)
     windows = network.windows(frames)
-    found = network.center_logits(windows), network.movement_at(windows, cells[:, :, 1]), network.size_at(windows, cells)
-    dense = dense_maps(plain, [plain.backbone(each) for each in frames.unbind(1)])
+    found = (
+        network.center_logits(windows),
+        network.movement_at(windows, cells[:, :, 1]),
+        network.size_at(windows, cells),
+    )
+    dense = dense_maps(plain, [plain.backbone(each)[0] for each in frames.unbind(1)])
     wanted = dense[0], read_at(dense[1], cells[:, :, 1:2]), read_at(dense[2], cells)
     assert_close(found, wanted)
     assert_close(tuple(network(frames)), dense)
     for outputs in (found, wanted):
         sum(each.sin().sum() for each in outputs).backward()
     assert_close(*([each.grad for each in own.parameters()] for own in (network, plain)))
-    peaks = decode_views([View(network, windows, False, 1, 1)], 5)
-    assert_close(tuple(peaks), tuple(dense_peaks(*dense, 5)), check_dtype=False, atol=1e-5, rtol=1e-5)
+    with torch.no_grad():
+        network.center.output.weight *= 100  # an untrained network's map is too flat to have clear peaks
+        peaks = decode_views([View(network, windows, False, 1, 1)], 5)
+        assert_close(
+            tuple(peaks), tuple(dense_peaks(*network(frames), 5)), check_dtype=False, atol=1e-5, rtol=1e-5
+        )
 
 
-@pytest.mark.parametrize("settings", [{}, {"modality": "both", "flip_test": True}, {"modality": "flow"}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"modality": "both", "flip_test": True, "shortcut": True}, {"modality": "flow"}]
+)
 @pytest.mark.parametrize("count", [1, 2, 40])
 def test_frames_pushed_one_at_a_time_give_the_offline_tubes(settings, count):
     model, frames = tiny(**settings), np.random.default_rng(0).integers(0, 256, (count, 54, 96, 3), np.uint8)
@@ -59,7 +71,9 @@ def test_frames_pushed_one_at_a_time_give_the_offline_tubes(settings, count):
     offline, updates = tallib.predict(model, frames), list(tallib.stream(model, iter(frames), fps=10))
     assert offline and all(tube.end_frame < count for tube in offline)
     assert_same_tubes(Tubes(tube for update in updates for tube in update.finished).ranked(), offline)
-    assert list(dict.fromkeys((update.frame, update.time) for update in updates)) == [(n, n / 10) for n in range(count)]
+    assert list(dict.fromkeys((update.frame, update.time) for update in updates)) == [
+        (n, n / 10) for n in range(count)
+    ]
 
 
 def test_a_stream_runs_the_backbone_once_a_frame_and_answers_at_once():
@@ -87,12 +101,25 @@ def test_an_actor_who_enters_mid_window_is_neither_taught_nor_denied():
     assert not losses[2:4].any()
 
 
+def test_neighbouring_cells_point_to_the_same_centres():
+    boxes = torch.tensor([[-9.0, 2, 11, 40], [-8, 3, 12, 41], [-7, 4, 14, 42]]).expand(1, 2, 3, 4)
+    labels = torch.tensor([[0, -1]])
+    targets = with_neighbors(tubelet_targets(boxes, labels, labels == 0, (1, 48, 16)), 20)
+    assert targets.present.tolist() == [[True] * 21 + [False] * 21]
+    x, y = targets.cells[0, :21, 1].T
+    assert x.min() == 0 and len(y.unique()) > 5 and targets.heat[0, 0, y, x].all()
+    centers = (boxes[0, 0, :, :2] + boxes[0, 0, :, 2:]) / 2
+    assert_close(targets.cells[0, :, 1:2] + targets.movement[0], centers.expand(42, 3, 2))
+
+
 def test_a_step_never_waits_for_its_device():
-    model = tiny(modality="both").train().to("meta")
+    model = tiny(modality="both", shortcut=True, neighbors=4).train().to("meta")
     images = (torch.zeros(2, count, 64, 64, 3, dtype=torch.uint8) for count in (3, 7))
     batch = torch.zeros(2, 1, 3, 4), torch.zeros(2, 1).long(), torch.ones(2, 1).bool(), *images
     model.losses(*(each.to("meta") for each in batch))[0].backward()
     assert all(each.grad is not None for each in model.parameters())
+    outputs = model.eval().detector().step(*(each[0].to("meta") for each in batch[3:]))
+    assert outputs[4].shape == (1, 10, 3, 4)
 
 
 def test_frozen_stages_keep_their_statistics_also_in_a_copy():
@@ -102,7 +129,9 @@ def test_frozen_stages_keep_their_statistics_also_in_a_copy():
 
 def test_the_published_sizes():
     with torch.device("meta"):
-        counts = [sum(each.numel() for each in MOC(backbone=name).parameters()) for name in ("dla34", "resnet18")]
+        counts = [
+            sum(each.numel() for each in MOC(backbone=name).parameters()) for name in ("dla34", "resnet18")
+        ]
     assert counts == [21_434_056 - 41_728, 16_432_825]  # less the layers that the authors never use
 
 
@@ -129,6 +158,10 @@ def test_bad_inputs():
 
 
 @needs_gpu
-def test_a_gpu_gives_the_same_maps():
+def test_a_gpu_gives_the_same_maps_and_its_graph_the_same_tubes():
     model, frames = tiny().double(), torch.randn(2, 3, 3, 64, 96).double()
     assert_close(model(frames), copy.deepcopy(model).cuda()(frames.cuda()), check_device=False)
+    streams = (
+        tallib.stream(tiny(cuda_graph=each).cuda(), iter(scene(0, "red")[0])) for each in (True, False)
+    )
+    assert_same_tubes(*([tube for update in updates for tube in update.finished] for updates in streams))

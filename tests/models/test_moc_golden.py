@@ -29,14 +29,16 @@ def rgb_images(random, count, size):
 @pytest.mark.parametrize("name", CASES["network"])
 def test_network(name, tmp_path):
     case, golden = CASES["network"][name], vectors("moc/network")
-    model = tallib.load(save_as_authors(tmp_path / "moc.pth", authors_weights(case["keys"], case["weight_seed"])))
+    model = tallib.load(
+        save_as_authors(tmp_path / "moc.pth", authors_weights(case["keys"], case["weight_seed"]))
+    )
     frames = normal(np.random.default_rng(case["input_seed"]), *case["input_shape"]).float()
     (network,) = model.networks.values()
     with torch.no_grad():
         for found, key in zip(model(frames), ("hm", "mov", "wh"), strict=True):
             assert_allclose(found, golden[f"{name}.{key}"], atol=5e-4)
-        assert_allclose(network.backbone.trunk(frames[0, :1])[-1][0], golden[f"{name}.trunk"], atol=5e-4)
-        assert_allclose(network.backbone(frames[0, :1])[0, ::4], golden[f"{name}.feature"], atol=5e-4)
+        assert_allclose(network.backbone(frames[0, :1])[1][0], golden[f"{name}.trunk"], atol=5e-4)
+        assert_allclose(network.backbone(frames[0, :1])[0][0, ::4], golden[f"{name}.feature"], atol=5e-4)
 
 
 def test_two_streams_with_the_flip_test(tmp_path):
@@ -51,7 +53,9 @@ def test_two_streams_with_the_flip_test(tmp_path):
 
     inputs = {}
     for name, images in {"rgb": rgb, "flow": flow}.items():
-        inputs[name] = torch.cat([model.normalize(images[None], name, mirrored) for mirrored in (False, True)])
+        inputs[name] = torch.cat(
+            [model.normalize(images[None], name, mirrored) for mirrored in (False, True)]
+        )
         assert_allclose(inputs[name].flatten(0, 1)[..., ::8, ::8], golden[f"{name}_input"], atol=5e-4)
     with torch.no_grad():
         center, movement, size = model(inputs["rgb"], inputs["flow"])
@@ -60,7 +64,7 @@ def test_two_streams_with_the_flip_test(tmp_path):
     assert_allclose(movement[:1], golden["mov"], atol=5e-4)
 
     finder = model.finder(case["frame_hw"][::-1], keep=True)
-    list(finder.push({"rgb": torch.cat([rgb, rgb, rgb[:1]]), "flow": flow}))
+    finder.push({"rgb": torch.cat([rgb, rgb, rgb[:1]]), "flow": flow})
     ((boxes, scores, labels),) = finder.windows
     assert_allclose(boxes.reshape(-1, 12), golden["dets_px"][0, :, :12], atol=5e-3)
     assert_allclose(scores, golden["dets_px"][0, :, 12], atol=5e-4)
@@ -95,7 +99,9 @@ def test_normalised_inputs():
     case, golden = CASES["targets"], vectors("moc/targets")
     images = rgb_images(np.random.default_rng(case["frame_seed"]), case["num_frames"], case["frame_hw"])
     normalize, (first, *_, last) = Normalize("centernet", tuple(case["input_hw"])), golden["starts"] - 1
-    assert_allclose(normalize(images[None, first : first + 3])[0, ..., ::16, ::16], golden["rgb_input_first"], atol=5e-4)
+    assert_allclose(
+        normalize(images[None, first : first + 3])[0, ..., ::16, ::16], golden["rgb_input_first"], atol=5e-4
+    )
     flow = images[None, torch.arange(last, last + 7).clamp(max=len(images) - 1)]
     assert_allclose(normalize(flow, "flow")[0, ..., ::16, ::16], golden["flow_input_last"], atol=5e-4)
 
@@ -108,7 +114,9 @@ def test_losses(name):
         targets = targets._replace(heat=0 * targets.heat, present=targets.present & False)
     draws = [normal(random, len(case["windows"]), channels, 24, 32) for channels in (3, 6, 6)]
     maps = [each.float().requires_grad_() for each in (4 * draws[0] - 2, draws[1], 8 + 4 * draws[2])]
-    losses = moc_losses(maps[0], read_at(maps[1], targets.cells[:, :, 1:2]), read_at(maps[2], targets.cells), targets)
+    losses = moc_losses(
+        maps[0], read_at(maps[1], targets.cells[:, :, 1:2]), read_at(maps[2], targets.cells), targets
+    )
     wanted = [golden[f"{name}.loss{part}"] for part in ("", "_hm", "_mov", "_wh")]
     assert_allclose(losses[:4].detach(), wanted, rtol=1e-5)
     for gradient, key in zip(torch.autograd.grad(losses[0], maps), ("hm", "mov", "wh"), strict=True):

@@ -44,7 +44,9 @@ def test_predict_gives_the_runs_tubes_and_draws_them(options, moc_run, movers, t
     assert ("TUBE  frames" in capsys.readouterr().out) == bool(options)
     tubes = read_results(output).results["clip 1"].ranked()
     assert_same_tubes(tubes[:2], read_results(moc_run / "results.json").results["clip 1"][:2])
-    plain, drawn = (np.stack([frame.image for frame in each_frame(path)]) for path in (video, tmp_path / video.name))
+    plain, drawn = (
+        np.stack([frame.image for frame in each_frame(path)]) for path in (video, tmp_path / video.name)
+    )
     x1, y1, _, y2 = tubes[0].boxes[12 - tubes[0].start_frame].round().astype(int)
     change = abs(drawn.astype(int) - plain).max(axis=3)
     assert change[12, y1:y2, x1 : x1 + 2].mean() > 3 * change[0].mean() + 20
@@ -76,9 +78,13 @@ def test_a_box_past_the_edge_is_clipped_and_counted(quick_moc, movers, tmp_path,
     (boxes := tmp_path / "more.csv").write_text((movers / "boxes.csv").read_text() + "\n".join(rows))
     shutil.copy(movers / "videos.csv", tmp_path)
     main(["check", *quick_moc, f"data.annotations={boxes}"])
-    assert "test 6 0 144 7 99 3".split() in [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["test", "6", "0", "144", "7", "99", "3"] in [
+        line.split() for line in capsys.readouterr().out.splitlines()
+    ]
     write = tallib.formats.write_results
-    truth = {video.id: video.true_tubes((96, 54)) for video in read_annotations(boxes) if video.subset == "test"}
+    truth = {
+        video.id: video.true_tubes((96, 54)) for video in read_annotations(boxes) if video.subset == "test"
+    }
     write(tmp_path / "found.json", truth, protocol="act", frame_sizes=dict.fromkeys(truth, (96, 54)))
     assert tallib.metrics.score_files(boxes, tmp_path / "found.json")["video_map"] == 1
 
@@ -86,7 +92,7 @@ def test_a_box_past_the_edge_is_clipped_and_counted(quick_moc, movers, tmp_path,
 def test_a_model_and_data_that_cannot_work_together(quick, movers):
     with pytest.raises(SystemExit, match=r"has no boxes\.csv"):
         main(["check", "model=moc", *quick[:2]])
-    with pytest.raises(SystemExit, match="No video has a labelled segment"):
+    with pytest.raises(SystemExit, match="is for model=moc"):
         main(["check", "model=bmn", "data=folder", f"data.root={movers}"])
 
 
@@ -94,13 +100,22 @@ def test_two_processes_agree_with_a_test_in_one(quick_moc, tmp_path):
     run_script(*quick_moc, "trainer.gpus=2", "data.num_workers=1", "hydra.run.dir=run", cwd=tmp_path)
     data = [each for each in quick_moc if each.startswith("data")]
     main(["test", f"checkpoint={tmp_path / 'run'}", *data, f"hydra.run.dir={tmp_path / 'again'}"])
-    assert read_json(tmp_path / "again/metrics.json") == pytest.approx(read_json(tmp_path / "run/metrics.json"), abs=1e-3)
+    assert read_json(tmp_path / "again/metrics.json") == pytest.approx(
+        read_json(tmp_path / "run/metrics.json"), abs=1e-3
+    )
 
 
 def test_a_run_starts_from_weights_of_other_classes_and_streams(moc_run, quick_moc, movers, tmp_path):
     (tmp_path / "other.csv").write_text((movers / "boxes.csv").read_text().replace("blue", "teal"))
     changes = [f"weights={moc_run}", f"data.annotations={tmp_path / 'other.csv'}", "model.modality=both"]
-    train(quick_moc, tmp_path, *changes, "model.pretrained=true", "model.lr=1e-12", "trainer.limit_train_batches=1")
+    train(
+        quick_moc,
+        tmp_path,
+        *changes,
+        "model.pretrained=true",
+        "model.lr=1e-12",
+        "trainer.limit_train_batches=1",
+    )
     before, after = weights(moc_run, "best"), weights(tmp_path)
     assert tallib.load(tmp_path).class_names == ["red", "teal"]
     key = "streams.rgb.center.output.weight"
@@ -112,7 +127,10 @@ def test_a_run_starts_from_weights_of_other_classes_and_streams(moc_run, quick_m
 def test_centernets_weights_start_a_run_but_predict_nothing(quick_moc, tmp_path):
     state = authors_weights("resnet_18_K3_C3_in3", 0)
     renamed = {
-        key.removeprefix("backbone.").removeprefix("deconv_layer.").removeprefix("branch.").replace("mov.", "reg."): each
+        key.removeprefix("backbone.")
+        .removeprefix("deconv_layer.")
+        .removeprefix("branch.")
+        .replace("mov.", "reg."): each
         for key, each in state.items()
     }
     path = save_as_authors(tmp_path / "ctdet_coco_resdcn18.pth", renamed)
@@ -142,7 +160,10 @@ def test_the_authors_files_load_strictly(change, message, tmp_path):
 @pytest.fixture
 def jhmdb(tmp_path):
     """In the official layout, with two clips of frames and Brox flow."""
-    names, rows = ["left/a!_left_f_nm_np1_0", "right/b_right_u_cm_np1_1"], np.c_[1:7, np.tile([9, 9, 40, 40], (6, 1))]
+    names, rows = (
+        ["left/a!_left_f_nm_np1_0", "right/b_right_u_cm_np1_1"],
+        np.c_[1:7, np.tile([9, 9, 40, 40], (6, 1))],
+    )
     content = tube_pickle({name: {number: [rows]} for number, name in enumerate(names)}, 6)
     (tmp_path / "JHMDB-GT.pkl").write_bytes(pickle.dumps(content | {"labels": ["0", "1"]}, 2))
     for folder, suffix in (("Frames", "png"), ("FlowBrox04", "jpg")):
@@ -155,7 +176,14 @@ def jhmdb(tmp_path):
 
 def test_the_authors_flow_weights_get_their_own_flow_or_none(jhmdb, movers, tmp_path):
     path = save_as_authors(tmp_path / "flow.pth", authors_weights("resnet_18_K3_C3_in15", 0))
-    test = ["test", f"checkpoint={path}", "data=jhmdb", f"data.root={jhmdb}", "data.split=2", "+model.resolution=64"]
+    test = [
+        "test",
+        f"checkpoint={path}",
+        "data=jhmdb",
+        f"data.root={jhmdb}",
+        "data.split=2",
+        "+model.resolution=64",
+    ]
     with pytest.raises(SystemExit, match="Brox flow"):
         main(["predict", str(path), str(movers / "videos/clip 0.mp4")])
     with pytest.raises(InputError, match="flow_source=brox"):

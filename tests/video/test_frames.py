@@ -17,9 +17,15 @@ def numbers(images):
     return [number_of(image[:48]) for image in images]
 
 
-@pytest.mark.parametrize("name", [*(f"film{suffix}" for suffix in CODECS), "xvid.avi", "uneven.mp4", "late.ts"])
+@pytest.mark.parametrize(
+    "name", [*(f"film{suffix}" for suffix in CODECS), "xvid.avi", "uneven.mp4", "late.ts"]
+)
 def test_any_stretch_is_the_same_as_in_one_pass(name, tmp_path):
-    settings = {"xvid.avi": {"fps": 25, "codec": "mpeg4"}, "uneven.mp4": {}, "late.ts": {"fps": 25, "start": 1.47}}
+    settings = {
+        "xvid.avi": {"fps": 25, "codec": "mpeg4"},
+        "uneven.mp4": {},
+        "late.ts": {"fps": 25, "start": 1.47},
+    }
     times = uneven_times(12)[:150] if name == "uneven.mp4" else even_times(25, 6)
     path = write_film(tmp_path / name, times, scenes, **settings.get(name, {"fps": 25}))
     frames, footage = list(each_frame(path)), index_frames(path)
@@ -29,12 +35,16 @@ def test_any_stretch_is_the_same_as_in_one_pass(name, tmp_path):
     whole = np.stack([frame.image for frame in frames])
     assert numbers(whole) == list(range(150))
     for start in (*range(0, 145, 7), 19, 20, 21, 145):
-        assert np.array_equal(read_frames(path, footage, start, start + 5, (64, 96)), whole[start : start + 5])
+        assert np.array_equal(
+            read_frames(path, footage, start, start + 5, (64, 96)), whole[start : start + 5]
+        )
 
 
 def test_two_recordings_joined_into_one_file(tmp_path):
     parts = [
-        write_film(tmp_path / f"{part}.ts", even_times(25, 2), lambda n, part=part: scenes(50 * part + n), fps=25)
+        write_film(
+            tmp_path / f"{part}.ts", even_times(25, 2), lambda n, part=part: scenes(50 * part + n), fps=25
+        )
         for part in range(2)
     ]
     (path := tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))

@@ -70,11 +70,29 @@ class DataSummary:
     """[n, channels], from all over the videos."""
     aspect: float = 1.0
     """The median width over the height, for a model that looks at frames."""
+    box_shares: tuple[float, float] = (0.0, 0.0)
+    """The median box's width and height, in shares of its frame's."""
+    is_trimmed: bool = False
+    """Whether every video has a tube from its first frame to its last."""
 
     @classmethod
     def of_frames(cls, videos: Sequence[Video]) -> "DataSummary":
-        aspects = [video.footage.width / video.footage.height for video in videos if video.footage]
-        return replace(cls.of([], 0), class_names=tube_classes(videos), aspect=float(np.median(aspects)))
+        sized = [(video.tubes, np.array(video.footage.size)) for video in videos if video.footage]
+        shares = [
+            (tube.boxes[:, 2:] - tube.boxes[:, :2]).mean(axis=0) / size
+            for tubes, size in sized
+            for tube in tubes
+        ]
+        return replace(
+            cls.of([], 0),
+            class_names=tube_classes(videos),
+            aspect=float(np.median([width / height for _, (width, height) in sized])),
+            is_trimmed=all(
+                video.footage and any(len(tube) >= video.footage.num_frames for tube in video.tubes)
+                for video in videos
+            ),
+            box_shares=tuple(np.median(shares, axis=0).tolist()),
+        )
 
     @classmethod
     def of(cls, videos: Sequence[Video], feature_dim: int) -> "DataSummary":

@@ -41,6 +41,10 @@ def read_annotations(path: str | Path, *, root: Path | None = None, task: str | 
     if path.is_dir() and not texts:
         if table and has_columns(table, ("video", "label")):
             return with_segments(read_video_table(table), [])
+        if file_in(path, "boxes.csv"):
+            raise InputError(
+                f"{path} has no segments.csv. Its boxes.csv is for model=moc or model=moc_small."
+            )
         raise InputError(
             f"{path} has no segments.csv. Add one with the columns video,start,end[,label], "
             "for HL-Net a videos.csv with the columns video,label, or for MOC a boxes.csv."

@@ -29,15 +29,15 @@ _DECODING_THREADS = 4
 def find_tubes(model: TubeModule, source: Any) -> Tubes:
     """Best first. The next frames are decoded while the network runs."""
     frames = frames_for(model, source, None, threads=1 if model.device.type == "cpu" else _DECODING_THREADS)
-    pairs, finder, tubes = with_flow(frames, model.frame_format.modalities), None, list[Tubes]()
+    pairs, finder = with_flow(frames, model.frame_format.modalities), None
     with closing(frames), ThreadPoolExecutor(1) as pool:
         coming = pool.submit(list, islice(pairs, _FRAMES_AT_ONCE))
         while batch := coming.result():
             coming = pool.submit(list, islice(pairs, _FRAMES_AT_ONCE))
             finder = finder or model.finder(batch[0][0].source_size)
-            tubes += finder.push(_tensors(model, [images for _, images in batch]))
+            finder.push(_tensors(model, [images for _, images in batch]))
     assert finder  # a source without frames has been refused
-    return Tubes(tube for each in (*tubes, *finder.drain(), finder.finish()) for tube in each).ranked()
+    return finder.result()
 
 
 def stream_tubes(
@@ -46,12 +46,12 @@ def stream_tubes(
     """An update for each frame, and a closing one with the tubes that were still growing."""
     finder, times, number, time = None, deque[float | None](), -1, None
 
-    def update(finished: Tubes) -> TubeUpdate:
+    def update() -> TubeUpdate:
         nonlocal number, time
         if times:  # but for the padding of a video that is shorter than a window
             number, time = number + 1, times.popleft()
         assert finder
-        return TubeUpdate(number, time, finder.linker.growing(model.min_score), finished)
+        return TubeUpdate(number, time, finder.linker.growing(), finder.linker.finished())
 
     try:
         with closing(frames):
@@ -59,10 +59,10 @@ def stream_tubes(
                 finder = finder or model.finder(frame.source_size)
                 times.append(frame.time)
                 if finder.num_frames + 1 < model.sampling.num_frames:
-                    yield update(Tubes())
-                yield from map(update, finder.push(_tensors(model, [images])))
+                    yield update()
+                yield from (update() for _ in finder.steps(_tensors(model, [images])))
         assert finder
-        yield from map(update, finder.drain())
+        yield from (update() for _ in finder.steps(None))
     except (KeyboardInterrupt, InputError):
         # That is how a camera's stream ends, and what was seen until then must not be lost.
         if finder:

@@ -2,7 +2,7 @@
 
 from tallib.layers.balanced_loss import IoUSampler, balanced_loss, masked_mean
 from tallib.layers.boundaries import likely_boundaries
-from tallib.layers.cuda_graph import GraphedLoss
+from tallib.layers.cuda_graph import GraphedCall, GraphedLoss
 from tallib.layers.deformable import DeformableConv2d, deform_conv2d
 from tallib.layers.dropout import relu_dropout
 from tallib.layers.early_gradients import summed_in_turn
@@ -25,6 +25,7 @@ __all__ = [
     "Conv1d",
     "Conv2d",
     "DeformableConv2d",
+    "GraphedCall",
     "GraphedLoss",
     "IoUSampler",
     "Linear",

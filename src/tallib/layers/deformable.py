@@ -29,7 +29,9 @@ def deform_conv2d(
     shapes = offsets.shape, mask.shape, weight.shape[1:]
     if shapes != ((len(maps), 18, *cells), (len(maps), 9, *cells), (maps.shape[1], 3, 3)):
         raise ValueError(f"Offsets, mask and kernel of {shapes} do not suit maps of {maps.shape}.")
-    maps, offsets, mask, weight = (each.permute(0, 2, 3, 1).contiguous() for each in (maps, offsets, mask, weight))
+    maps, offsets, mask, weight = (
+        each.permute(0, 2, 3, 1).contiguous() for each in (maps, offsets, mask, weight)
+    )
     if maps.is_cpu and not torch.compiler.is_compiling():
         exact = torch.promote_types(maps.dtype, torch.float32)
         with without_autocast(maps.device):

@@ -9,7 +9,7 @@ from numba import njit
 
 from tallib.formats.names import label_key
 from tallib.ops.boxes import box_iou, tube_iou
-from tallib.structures import Array, Tube
+from tallib.structures import Array, Tube, Tubes
 
 ERRORS = "localization", "classification", "timing", "other"
 HIT, _LOCALIZATION, _CLASSIFICATION, _TIMING, _OTHER = range(1 + len(ERRORS))
@@ -40,8 +40,8 @@ def by_class(tubes: Iterable[Tube]) -> defaultdict[str, list[Tube]]:
 
 def box_rows(tubes: Sequence[Tube]) -> Array:
     """[n, 6]: frame, box and score, in order of frames."""
-    parts = [np.column_stack([tube.frames, tube.boxes, tube.scores]) for tube in tubes]
-    rows = np.concatenate([np.empty((0, 6)), *parts])
+    columns = Tubes(tubes).columns()
+    rows = np.column_stack([columns[name] for name in ("frame", "x1", "y1", "x2", "y2", "box_score")])
     return rows[np.argsort(rows[:, 0], kind="stable")]
 
 
@@ -52,7 +52,7 @@ def match_boxes(
     known, every, matches = by_class(truth), box_rows(truth), {}
     for name in {**known, **found}:
         rows, own = found.get(name, np.empty((0, 6))), box_rows(known.get(name, []))
-        outcomes = _box_outcomes(rows, np.argsort(-rows[:, 5], kind="stable"), own, every, threshold, *rules)
+        outcomes = _box_outcomes(rows, own, every, threshold, *rules)
         matches[name] = Matches(len(own), rows[:, 5].astype(np.float32), outcomes[None])
     return matches
 
@@ -97,27 +97,35 @@ def _claim(overlaps: Array, offers: Array, taken: Array, threshold: float, secon
 
 @njit(cache=True, nogil=True)
 def _box_outcomes(
-    found: Array, order: Array, own: Array, every: Array, threshold: float, pad: int, second_choice: bool
+    found: Array, own: Array, every: Array, threshold: float, pad: int, second_choice: bool
 ) -> Array:
+    """All three come in order of frames. `own` are the true boxes of the class, and `every` of any."""
     outcomes, taken = np.full(len(found), _OTHER, np.int8), np.zeros(len(own), np.bool_)
-    for index in order:
-        offers, overlaps = _overlaps_in_frame(found[index], own, pad)
-        if len(offers):
-            is_hit = _claim(overlaps, offers, taken, threshold, second_choice)
-            outcomes[index] = HIT if is_hit else _LOCALIZATION
-            continue
-        offers, overlaps = _overlaps_in_frame(found[index], every, pad)
-        if len(offers) and overlaps.max() >= threshold:
-            outcomes[index] = _CLASSIFICATION
-        elif len(own) and not len(offers):
-            outcomes[index] = _TIMING
+    overlaps, numbers, first = np.empty(len(every)), np.arange(len(every)), 0
+    while first < len(found):
+        frame = found[first, 0]
+        (_, last), (low, high), (start, stop) = (
+            _rows_of(found, frame),
+            _rows_of(own, frame),
+            _rows_of(every, frame),
+        )
+        if low < high:
+            for index in first + np.argsort(-found[first:last, 5], kind="mergesort"):
+                for offer in range(low, high):
+                    overlaps[offer] = box_iou(found[index, 1:], own[offer, 1:], pad)
+                is_hit = _claim(overlaps[low:high], numbers[low:high], taken, threshold, second_choice)
+                outcomes[index] = HIT if is_hit else _LOCALIZATION
+        elif start < stop:
+            for index in range(first, last):
+                for other in range(start, stop):
+                    if box_iou(found[index, 1:], every[other, 1:], pad) >= threshold:
+                        outcomes[index] = _CLASSIFICATION
+        elif len(own):
+            outcomes[first:last] = _TIMING
+        first = last
     return outcomes
 
 
 @njit(cache=True)
-def _overlaps_in_frame(row: Array, rows: Array, pad: int) -> tuple[Array, Array]:
-    offers = np.arange(np.searchsorted(rows[:, 0], row[0]), np.searchsorted(rows[:, 0], row[0] + 1))
-    overlaps = np.empty(len(offers))
-    for index, offer in enumerate(offers):
-        overlaps[index] = box_iou(row[1:], rows[offer, 1:], pad)
-    return offers, overlaps
+def _rows_of(rows: Array, frame: float) -> tuple[int, int]:
+    return int(np.searchsorted(rows[:, 0], frame)), int(np.searchsorted(rows[:, 0], frame, "right"))

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from tallib.formats.names import label_key
 from tallib.layers import Standardize, perturb
+from tallib.models.classes import keep_classes
 from tallib.ops import ioa
 
+_BACKGROUND = ""
+"""No class can have this name."""
 _WIDTH = 128
 _DILATIONS = (1, 3, 9, 27)
 _NOISE_FACTOR = 1.5
@@ -54,8 +56,4 @@ class ProposalClassifier(nn.Module):
     def change_classes(self, before: Sequence[str], after: Sequence[str]) -> None:
         """Start afresh for the new classes, and keep what was learned of the others."""
         old, self.head = self.head, nn.Linear(_WIDTH, len(after) + 1).to(self.head.weight)
-        rows = {label_key(name): row for row, name in enumerate(before)}
-        kept = [(row, rows[key]) for row, key in enumerate(map(label_key, after)) if key in rows]
-        with torch.no_grad():
-            for new_row, old_row in [*kept, (-1, -1)]:
-                self.head.weight[new_row], self.head.bias[new_row] = old.weight[old_row], old.bias[old_row]
+        keep_classes(old, [*before, _BACKGROUND], self.head, [*after, _BACKGROUND])

@@ -44,21 +44,34 @@ class TubeFinder:
         self._sides = np.tile(size, 2)
         self._latest: Mapping[str, Tensor] = {}
 
-    def push(self, images: Mapping[str, Tensor]) -> Iterator[Tubes]:
-        """For each window that these further images complete, the tubes that it finishes."""
+    def push(self, images: Mapping[str, Tensor] | None) -> None:
+        for _ in self.steps(images):
+            pass
+
+    def steps(self, images: Mapping[str, Tensor] | None) -> Iterator[None]:
+        """Pauses after linking each window that these further images complete.
+
+        None ends the video: its last images then repeat, for the windows that reach past them.
+        """
+        if images is None:
+            missing = max(0, self.linker.num_frames - self.num_frames) + self.detector.look_ahead
+            return self._linked(
+                {name: each.expand(missing, -1, -1, -1) for name, each in self._latest.items()}
+            )
         self.num_frames += len(next(iter(images.values())))
         self._latest = {name: each[-1:] for name, each in images.items()}
         return self._linked(images)
 
-    def drain(self) -> Iterator[Tubes]:
-        """At the video's end, the same for the windows that reach past it: there, its last images repeat."""
-        missing = max(0, self.linker.num_frames - self.num_frames) + self.detector.look_ahead
-        return self._linked({name: each.expand(missing, -1, -1, -1) for name, each in self._latest.items()})
+    def result(self) -> Tubes:
+        """At the video's end, all its tubes, best first."""
+        self.push(None)
+        return self.finish().ranked()
 
     def finish(self) -> Tubes:
+        """The tubes that the linker has not given yet."""
         return self.linker.finish(self.num_frames)
 
-    def _linked(self, images: Mapping[str, Tensor]) -> Iterator[Tubes]:
+    def _linked(self, images: Mapping[str, Tensor]) -> Iterator[None]:
         with self._evaluating():
             windows = list(self.detector(images))
         for boxes, scores, labels in windows:
@@ -71,4 +84,5 @@ class TubeFinder:
             tubelets = Tubelets(pixels, scores[is_peak], labels[is_peak])
             if self.windows is not None:
                 self.windows.append(tubelets)
-            yield self.linker.push(*tubelets)
+            self.linker.push(*tubelets)
+            yield

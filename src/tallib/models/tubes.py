@@ -16,7 +16,7 @@ from tallib.models.base import TaskModule
 from tallib.models.tube_finding import TubeFinder, TubeletDetector
 from tallib.ops.boxes import frame_detections
 from tallib.ops.linking import Linker
-from tallib.structures import Tube, Tubes, tube_classes
+from tallib.structures import Tubes, tube_classes
 
 
 class TubeModule(TaskModule):
@@ -27,17 +27,25 @@ class TubeModule(TaskModule):
     mixes_on_cpu = True
 
     def __init__(
-        self, *, wanted: FrameFormat, sampling: TubeletSampling, min_score: float, min_frames: int
+        self,
+        *,
+        wanted: FrameFormat,
+        sampling: TubeletSampling,
+        min_score: float,
+        min_frames: int,
+        max_score_ratio: float,
     ) -> None:
         super().__init__()
         require_number("min_score", min_score, 0, 1)
         require_integer("min_frames", min_frames)
-        self.frame_format, self.sampling, self.min_score, self.min_frames = (
-            wanted,
-            sampling,
-            min_score,
-            min_frames,
-        )
+        if max_score_ratio != 0:
+            require_number("max_score_ratio, unless it is 0,", max_score_ratio, 1)
+        self.frame_format, self.sampling = wanted, sampling
+        self._linking: dict[str, Any] = {
+            "min_score": min_score,
+            "min_frames": min_frames,
+            "max_ratio": max_score_ratio,
+        }
         self.frame_sizes: dict[str, tuple[int, int]] = {}
         """Of the videos of `results`."""
         self._start_evaluation()
@@ -47,9 +55,7 @@ class TubeModule(TaskModule):
 
     def finder(self, size: tuple[int, int], keep: bool = False) -> TubeFinder:
         """For a new video of this width and height."""
-        linker = Linker(
-            self.class_names, self.sampling.num_frames, min_score=self.min_score, min_frames=self.min_frames
-        )
+        linker = Linker(self.class_names, self.sampling.num_frames, **self._linking)
         return TubeFinder(self.detector(), linker, size, self._exactly, keep)
 
     @contextmanager
@@ -68,7 +74,6 @@ class TubeModule(TaskModule):
 
     def _start_evaluation(self) -> None:
         self._finder: TubeFinder | None = None
-        self._tubes: list[Tube] = []
         self._finished: dict[str, tuple[Tubes, VideoMatches, tuple[int, int]]] = {}
 
     def _evaluate(self, batch: Stretch, batch_index: int) -> None:
@@ -98,12 +103,11 @@ class TubeModule(TaskModule):
         """The video's tubes, if this is its last stretch."""
         finder = self._finder = self._finder or self.finder(footage_of(batch.video).size, keep)
         images = dict(zip(self.frame_format.modalities, batch.tensors, strict=True))
-        self._tubes += (tube for tubes in finder.push(images) for tube in tubes)
+        finder.push(images)
         if not batch.is_last:
             return None
-        tubes = Tubes([*self._tubes, *(tube for tubes in finder.drain() for tube in tubes), *finder.finish()])
-        self._finder, self._tubes = None, []
-        return tubes.ranked(), finder
+        self._finder = None
+        return finder.result(), finder
 
     def conclude(self, stage: str) -> None:
         finished = self.from_all_processes(self._finished)

@@ -41,11 +41,14 @@ def tube_iou(a: Array, a_start: int, b: Array, b_start: int, pad: int) -> float:
 def decay_duplicates(tubelets: Array, scores: Array, labels: Array, strength: float) -> Array:
     """New scores for tubelets [n, K, 4]: 1 - strength × IoU times the old, if a better one is much alike."""
     order = np.argsort(-scores, kind="mergesort")
+    order = order[np.argsort(labels[order], kind="mergesort")]
     decayed, visited = scores.copy(), np.zeros(len(scores), np.bool_)
     for rank, best in enumerate(order):
         if not visited[best]:
             for other in order[rank + 1 :]:
-                if labels[other] == labels[best] and not visited[other]:
+                if labels[other] != labels[best]:
+                    break
+                if not visited[other]:
                     overlap = mean_iou(tubelets[best], tubelets[other], 1)
                     if overlap > 0.6:
                         visited[other] = True
@@ -66,4 +69,6 @@ def frame_detections(windows: Sequence[tuple[Array, Array, Array]], num_frames: 
         scores = decay_duplicates(boxes[:, None].astype(np.float64), scores.astype(np.float64), labels, 1.0)
         rows.append(np.column_stack([labels, np.full(len(labels), frame), boxes, scores]))
     table = np.concatenate(rows)
-    return {int(label): table[table[:, 0] == label, 1:] for label in np.unique(table[:, 0])}
+    labels = table[:, 0].astype(np.int16)
+    classes = np.split(table[np.argsort(labels, kind="stable"), 1:], np.bincount(labels).cumsum())
+    return {label: part for label, part in enumerate(classes) if len(part)}

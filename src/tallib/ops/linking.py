@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from tallib.ops.boxes import decay_duplicates, mean_iou
-from tallib.ops.tube_suppression import TubeSuppression
+from tallib.ops.tube_suppression import settle
 from tallib.structures import Array, GrowingTube, Tube, Tubes
 
 _MOST_OF_A_CLASS = 10
@@ -22,6 +22,8 @@ class Linker:
     """Takes the tubelets of the windows that start at frames 0, 1, 2 and so on, and gives finished tubes.
 
     A tubelet much like a better one has its score multiplied by 1 - `decay` × their IoU.
+    A link takes no tubelet that scores `max_ratio` times more or less than its mean, or it would run on
+    through all the background around an action. 0 is no limit.
     Tubes under `min_score` or `min_frames` are dropped, and with `suppress` those much like a better one.
     """
 
@@ -33,31 +35,50 @@ class Linker:
         decay: float = 1.0,
         min_score: float = 0.005,
         min_frames: int = 1,
+        max_ratio: float = 0,
         suppress: bool = True,
     ) -> None:
         self.class_names, self.num_frames, self.decay = class_names, num_frames, float(decay)
         self.min_score, self.min_frames = min_score, min_frames
-        self._suppression = TubeSuppression() if suppress else None
+        self.max_ratio = float(max_ratio)
+        self.suppress = suppress
+        self._ended: dict[int, list[Tube]] = defaultdict(list)
         self._start = self._next_id = 0
         self._links = np.empty(0, _LINK)
         self._tails = np.empty((0, num_frames, 4))
         self._sums = np.empty((0, num_frames, 6))
         self._rows: dict[int, bytearray] = defaultdict(bytearray)
 
-    def push(self, boxes: Array, scores: Array, labels: Array) -> Tubes:
+    def push(self, boxes: Array, scores: Array, labels: Array) -> None:
         """`boxes` [n, K, 4], `scores` [n] and class numbers [n]."""
-        return self._advance(boxes, scores, labels, self._start + self.num_frames)
+        self._advance(boxes, scores, labels, self._start + self.num_frames)
 
     def finish(self, num_frames: int | None = None) -> Tubes:
         """The remaining tubes. A video that was padded to fill a window gives its true `num_frames`."""
         end = num_frames or self._start + self.num_frames
         nothing = np.empty((0, self.num_frames, 4)), np.empty(0), np.empty(0)
-        return Tubes([tube for _ in range(self.num_frames) for tube in self._advance(*nothing, end)])
+        for _ in range(self.num_frames):
+            self._advance(*nothing, end)
+        return self.finished()
 
-    def growing(self, min_score: float) -> tuple[GrowingTube, ...]:
+    def finished(self) -> Tubes:
+        """The tubes that nothing can change any more. Each is given once."""
+        links, sure = self._links, []
+        spans = np.stack(
+            [links["first"], np.minimum(links["last"] + self.num_frames, self._start) - 1], axis=1
+        )
+        for label, ended in self._ended.items():
+            if ended:
+                kept, self._ended[label] = (
+                    settle(ended, spans[links["label"] == label]) if self.suppress else (ended, [])
+                )
+                sure += kept
+        return Tubes(sure)
+
+    def growing(self) -> tuple[GrowingTube, ...]:
         """The links that the latest window extended, with their boxes in its last frame."""
         scores = self._links["total"] / self._links["count"]
-        shown = np.flatnonzero((self._links["last"] == self._start - 1) & (scores >= min_score))
+        shown = np.flatnonzero((self._links["last"] == self._start - 1) & (scores >= self.min_score))
         shown = shown[np.argsort(-scores[shown], kind="stable")]
         links, boxes = self._links[shown].tolist(), self._tails[shown, -1].tolist()
         return tuple(
@@ -65,35 +86,24 @@ class Linker:
             for (number, label, first, _, count, total), box in zip(links, boxes, strict=True)
         )
 
-    def _advance(self, boxes: Array, scores: Array, labels: Array, end: int) -> Tubes:
+    def _advance(self, boxes: Array, scores: Array, labels: Array, end: int) -> None:
         boxes, scores = (np.ascontiguousarray(each, np.float64) for each in (boxes, scores))
         labels = np.ascontiguousarray(labels, np.int64)
         scores = decay_duplicates(boxes, scores, labels, self.decay)
         state = self._links, self._tails, self._sums
         self._links, self._tails, self._sums, settled, closed, self._next_id = _step(
-            *state, boxes, scores, labels, self._start, self._next_id
+            *state, boxes, scores, labels, self._start, self._next_id, self.max_ratio
         )
         self._start += 1
         for number, row in zip(self._links["id"].tolist(), settled.view("V20").ravel().tolist(), strict=True):
             self._rows[number] += row
-        tubes = []
         for number, label, first, last, count, total in closed.tolist():
             rows, length = self._rows.pop(number), min(last + self.num_frames, end) - first
             if total / count >= self.min_score and length >= self.min_frames:
                 values = np.frombuffer(rows, np.float32).reshape(-1, 5)[:length].astype(np.float64)
                 # Rounded here, so that a result file is short and still holds just what was scored.
                 corners, own = values[:, :4].round(3), values[:, 4].round(7)
-                tubes.append(Tube(self.class_names[label], first, corners, total / count, own))
-        if not self._suppression:
-            return Tubes(tubes)
-        return self._suppression.push(tubes, self._open_spans)
-
-    def _open_spans(self, label: str) -> Array:
-        """The first and, so far, last frames [n, 2] of that class's links."""
-        links = self._links[self._links["label"] == self.class_names.index(label)]
-        return np.stack(
-            [links["first"], np.minimum(links["last"] + self.num_frames, self._start) - 1], axis=1
-        )
+                self._ended[label].append(Tube(self.class_names[label], first, corners, total / count, own))
 
 
 @njit(cache=True, nogil=True)
@@ -106,6 +116,7 @@ def _step(
     labels: Array,
     start: int,
     next_id: int,
+    max_ratio: float,
 ) -> tuple[Array, Array, Array, Array, Array, int]:
     """The open links after a window, their rows (box, score) for its first frame, and the closed links.
 
@@ -117,8 +128,11 @@ def _step(
     for index in np.argsort(-links["total"] / links["count"], kind="mergesort"):
         # After K windows nothing is shared, and the last box is compared with the first.
         gap = min(start - links[index]["last"], length - 1)
+        mean = links[index]["total"] / links[index]["count"]
         for rank, candidate in enumerate(free):
             if candidate < 0 or labels[candidate] != links[index]["label"]:
+                continue
+            if max_ratio and max(mean, scores[candidate]) > max_ratio * min(mean, scores[candidate]):
                 continue
             if mean_iou(tails[index, gap:], boxes[candidate, : length - gap], 1) >= _LEAST_OVERLAP:
                 taken[index], free[rank] = candidate, -1
@@ -156,7 +170,7 @@ def _step(
 
 @njit(cache=True)
 def _add(table: Array, values: Array) -> None:
-    """To the table's top left corner. Slicing would take Numba seconds longer to compile."""
+    """To the table's top left corner."""
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):
             table[row, column] += values[row, column]

@@ -1,51 +1,62 @@
 """Greedy suppression of tubes, also while others are still growing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 
-import numpy as np
 from numba import njit
 
 from tallib.ops.boxes import tube_iou
 from tallib.structures import Array, Tube, Tubes
 
 _MOST_OVERLAP = 0.3
+_FRAMES_IN_BLOCK = 16
 
 
 def suppress_tubes(tubes: Iterable[Tube]) -> Tubes:
     """Those that no better one of their class is much like."""
-    return TubeSuppression().push(tubes, lambda label: np.empty((0, 2), np.int64))
+    by_label = defaultdict(list)
+    for tube in tubes:
+        by_label[tube.label].append(tube)
+    return Tubes(tube for own in by_label.values() for tube in settle(own)[0])
 
 
-class TubeSuppression:
-    """Holds a tube back only while one that is still growing could decide its fate."""
+def settle(tubes: Sequence[Tube], growing: Array | None = None) -> tuple[list[Tube], list[Tube]]:
+    """Of one class, the tubes that are sure to stay, and those whose fate a growing one may yet decide.
+
+    `growing` holds the first and, so far, last frames [n, 2] of the class's unfinished tubes.
+    """
+    kept, unsure = _Timeline(), _Timeline()
+    for tube in sorted(tubes, key=lambda tube: -tube.score):
+        if not kept.has_like(tube):
+            waits = growing is not None and (
+                _may_meet(tube.start_frame, tube.end_frame, growing) or unsure.has_like(tube)
+            )
+            (unsure if waits else kept).add(tube)
+    return kept.tubes, unsure.tubes
+
+
+class _Timeline:
+    """Tubes by blocks of frames, so that a long video's are compared with their neighbours alone."""
 
     def __init__(self) -> None:
-        self._waiting: dict[str, list[Tube]] = defaultdict(list)
+        self.tubes: list[Tube] = []
+        self._blocks: dict[int, list[Tube]] = defaultdict(list)
 
-    def push(self, tubes: Iterable[Tube], open_spans: Callable[[str], Array]) -> Tubes:
-        """The tubes that are now sure to stay. `open_spans` gives a class's growing tubes' frames [n, 2]."""
-        for tube in tubes:
-            self._waiting[tube.label].append(tube)
-        sure = []
-        for label, waiting in list(self._waiting.items()):
-            spans, kept, unsure = open_spans(label), list[Tube](), list[Tube]()
-            for tube in sorted(waiting, key=lambda tube: -tube.score):
-                if not _is_like_any(tube, kept):
-                    waits = _may_meet(tube.start_frame, tube.end_frame, spans) or _is_like_any(tube, unsure)
-                    (unsure if waits else kept).append(tube)
-            sure += kept
-            self._waiting[label] = unsure
-            if not unsure:
-                del self._waiting[label]
-        return Tubes(sure)
+    def add(self, tube: Tube) -> None:
+        self.tubes.append(tube)
+        for block in _blocks_of(tube):
+            self._blocks[block].append(tube)
+
+    def has_like(self, tube: Tube) -> bool:
+        near = {other for block in _blocks_of(tube) for other in self._blocks.get(block, ())}
+        return any(
+            tube_iou(tube.boxes, tube.start_frame, other.boxes, other.start_frame, 1) > _MOST_OVERLAP
+            for other in near
+        )
 
 
-def _is_like_any(tube: Tube, others: list[Tube]) -> bool:
-    return any(
-        tube_iou(tube.boxes, tube.start_frame, other.boxes, other.start_frame, 1) > _MOST_OVERLAP
-        for other in others
-    )
+def _blocks_of(tube: Tube) -> range:
+    return range(tube.start_frame // _FRAMES_IN_BLOCK, tube.end_frame // _FRAMES_IN_BLOCK + 1)
 
 
 @njit(cache=True)

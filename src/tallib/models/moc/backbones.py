@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from tallib.layers import DeformableConv2d
 
 CHANNELS, STRIDE = 64, 4
-COARSEST_STRIDE = 32
+COARSEST_CHANNELS, COARSEST_STRIDE = 512, 32
+_SLOW_TO_CHANGE = 4
+"""BatchNorm undoes this scale, but Adam's steps are that much smaller beside it."""
 
 
 def deformable_block(in_channels: int, out_channels: int) -> nn.Sequential:
@@ -20,8 +22,9 @@ def deformable_block(in_channels: int, out_channels: int) -> nn.Sequential:
 def upsampling(channels: int, factor: int, groups: int) -> nn.ConvTranspose2d:
     layer = nn.ConvTranspose2d(channels, channels, 2 * factor, factor, factor // 2, groups=groups, bias=False)
     bilinear = 1 - (torch.arange(2 * factor) - (factor - 0.5)).abs() / factor
-    with torch.no_grad():
-        layer.weight[:, 0] = bilinear.outer(bilinear)
+    # Each channel starts as itself. Through random kernels, every cell of the finer grid would learn alone.
+    mixing = torch.ones(channels, 1) if groups == channels else _SLOW_TO_CHANGE * torch.eye(channels)
+    layer.weight = nn.Parameter(mixing[..., None, None] * bilinear.outer(bilinear))
     return layer
 
 
@@ -38,6 +41,15 @@ class Backbone(nn.Module):
         super().__init__()
         self.trunk = timm.create_model(name, in_chans=in_channels, features_only=True, out_indices=levels)
         self._frozen: list[nn.Module] = []
+
+    def enlarged(self, levels: list[Tensor]) -> Tensor:
+        """From the trunk's maps, finest first."""
+        raise NotImplementedError
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The fine map, and the trunk's coarsest."""
+        levels = self.trunk(images)
+        return self.enlarged(levels), levels[-1]
 
     def freeze(self, count: int) -> None:
         """That many of the `stages`, with their BatchNorm statistics."""
@@ -76,8 +88,8 @@ class DLA34(Backbone):
         )
         self.last_round = nn.ModuleList([Merge(128, CHANNELS), Merge(256, CHANNELS, 4)])
 
-    def forward(self, images: Tensor) -> Tensor:
-        *finer, coarsest = self.trunk(images)
+    def enlarged(self, levels: list[Tensor]) -> Tensor:
+        *finer, coarsest = levels
         # Each round starts one level finer, and merges into it every map of the round before.
         maps, ends = [coarsest], []
         for merges in self.rounds.children():
@@ -103,8 +115,8 @@ class ResNet18(Backbone):
             self.up += deformable_block(2 * channels, channels)
             self.up.extend([upsampling(channels, 2, 1), nn.BatchNorm2d(channels), nn.ReLU(inplace=True)])
 
-    def forward(self, images: Tensor) -> Tensor:
-        return self.up(self.trunk(images)[0])
+    def enlarged(self, levels: list[Tensor]) -> Tensor:
+        return self.up(levels[-1])
 
 
 BACKBONES: dict[str, type[DLA34 | ResNet18]] = {"dla34": DLA34, "resnet18": ResNet18}

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from tallib.models.moc.network import Network
+from tallib.models.moc.network import Network, Windows
+from tallib.models.moc.targets import cells_of
 
 
 class Peaks(NamedTuple):
@@ -24,7 +25,7 @@ class View(NamedTuple):
     """One stream's look at some windows, and its share in the fused maps."""
 
     network: Network
-    windows: Tensor
+    windows: Windows
     mirrored: bool
     center_share: float
     box_share: float
@@ -39,9 +40,7 @@ def decode(
     scores, places = peaks.topk(min(count, peaks.shape[1]))
     key_cells = torch.stack([places // classes % width, places // (classes * width)], dim=-1)
     centers = key_cells[:, :, None] + movement_at(key_cells)
-    cells = torch.stack(
-        [centers[..., 0].clamp(0, width - 1), centers[..., 1].clamp(0, height - 1)], -1
-    ).long()
+    cells = cells_of(centers.nan_to_num(), height, width)
     cells[:, :, cells.shape[2] // 2] = key_cells
     half = size_at(cells) / 2
     return Peaks(torch.cat([centers - half, centers + half], dim=-1), scores, places % classes)
@@ -58,7 +57,7 @@ def decode_views(views: Sequence[View], count: int) -> Peaks:
 
     def size(view: View, cells: Tensor) -> Tensor:
         if view.mirrored:
-            cells = torch.stack([view.windows.shape[2] - 1 - cells[..., 0], cells[..., 1]], dim=-1)
+            cells = torch.stack([view.windows.fine.shape[2] - 1 - cells[..., 0], cells[..., 1]], dim=-1)
         return view.network.size_at(view.windows, cells).float() * (view.box_share / passes)
 
     def movement(view: View, cells: Tensor) -> Tensor:

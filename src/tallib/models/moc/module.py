@@ -7,6 +7,7 @@ from typing import Any, Self, cast
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from tallib.data import DataSummary, PreparedData
 from tallib.data.frames import FrameFormat
@@ -22,14 +23,19 @@ from tallib.errors import (
 from tallib.models.moc.backbones import BACKBONES, COARSEST_STRIDE, STRIDE
 from tallib.models.moc.detector import Detector, Pass
 from tallib.models.moc.inputs import CHANNELS, CONVENTIONS, Normalize
-from tallib.models.moc.loss import LOSS_NAMES, moc_losses
+from tallib.models.moc.loss import LOSS_NAMES, class_loss, moc_losses
 from tallib.models.moc.network import MOCOutput, Network
 from tallib.models.moc.starting import change_classes, start_from_imagenet, start_from_state
-from tallib.models.moc.targets import tubelet_targets
+from tallib.models.moc.targets import tubelet_targets, with_neighbors
 from tallib.models.schedules import Stage, checked_drop_epochs, total_steps, with_stages
 from tallib.models.tubes import TubeModule
 
 _MODALITIES = {"rgb": ("rgb",), "flow": ("flow",), "both": ("rgb", "flow")}
+_SLOWER_PARTS = {
+    ".rgb.backbone.trunk.": "trunk_lr_share",
+    ".flow.backbone.trunk.": "flow_trunk_lr_share",
+    ".sampling.": "offset_lr_share",
+}
 _LONGEST_SIDE, _MOST_EPOCHS = 2048, 50
 
 
@@ -49,6 +55,7 @@ class MOC(TubeModule):
         num_frames: int = 7,
         backbone: str = "dla34",
         head_width: int = 256,
+        shortcut: bool = False,
         pretrained: bool = False,
         modality: str = "rgb",
         flow_source: str = "dis",
@@ -59,9 +66,14 @@ class MOC(TubeModule):
         background: bool = True,
         zoom_out: float = 4.0,
         zoom_in: float = 3.3,
+        neighbors: int = 0,
+        movement_weight: float = 1.0,
+        size_weight: float = 0.1,
         target_steps: int = 20_000,
         lr: float = 5e-4,
         trunk_lr_share: float = 1.0,
+        flow_trunk_lr_share: float = 1.0,
+        offset_lr_share: float = 0.01,
         frozen_stages: int = 0,
         weight_decay: float = 0.0,
         lr_drop_epochs: Sequence[int] | None = None,
@@ -69,8 +81,10 @@ class MOC(TubeModule):
         rgb_center_share: float = 0.5,
         rgb_box_share: float = 0.8,
         max_tubelets: int = 100,
+        max_score_ratio: float = 5.0,
         min_score: float = 0.005,
         min_frames: int = 1,
+        cuda_graph: bool = True,
     ) -> None:
         require_choice("modality", modality, _MODALITIES)
         require_choice("flow_source", flow_source, ("dis", "brox"))
@@ -80,6 +94,7 @@ class MOC(TubeModule):
             sampling=TubeletSampling(num_frames, window_stride, background, zoom_out, zoom_in),
             min_score=min_score,
             min_frames=min_frames,
+            max_score_ratio=max_score_ratio,
         )
         self.save_hyperparameters(ignore="pretrained")  # so that loading a checkpoint downloads nothing
         self.hparams["input_size"] = list(size)
@@ -88,20 +103,27 @@ class MOC(TubeModule):
         require_choice("pixels", pixels, CONVENTIONS)
         for name in ("num_classes", "head_width", "max_tubelets"):
             require_integer(name, self.hparams[name], most=4096)
-        for name in ("trunk_lr_share", "rgb_center_share", "rgb_box_share"):
+        for name in (*_SLOWER_PARTS.values(), "rgb_center_share", "rgb_box_share"):
             require_number(name, self.hparams[name], 0, 1)
         require_integer("target_steps", target_steps)
         require_integer("frozen_stages", frozen_stages, 0, 5)
         require_positive("lr", lr)
-        require_number("weight_decay", weight_decay)
-        require_switch("flip_test", flip_test)
-        require_switch("pretrained", pretrained)
+        require_integer("neighbors", neighbors, 0, 256)
+        for name in ("weight_decay", "movement_weight", "size_weight"):
+            require_number(name, self.hparams[name])
+        for name, value in {
+            "shortcut": shortcut,
+            "pretrained": pretrained,
+            "flip_test": flip_test,
+            "cuda_graph": cuda_graph,
+        }.items():
+            require_switch(name, value)
 
         self.class_names = [str(number) for number in range(num_classes)]
         self.normalize = Normalize(pixels, size)
         self.streams = nn.ModuleDict(
             {
-                name: Network(backbone, CHANNELS[name], num_frames, num_classes, head_width)
+                name: Network(backbone, CHANNELS[name], num_frames, num_classes, head_width, shortcut)
                 for name in _MODALITIES[modality]
             }
         )
@@ -117,12 +139,18 @@ class MOC(TubeModule):
     @classmethod
     def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
         size = _size_for(given.get("resolution", 288), summary.aspect)
-        return {"num_classes": len(summary.class_names), "input_size": size}
+        # Clips that are all action cannot teach where one ends.
+        unbroken = {"max_score_ratio": 0.0} if summary.is_trimmed else {}
+        return {"num_classes": len(summary.class_names), "input_size": size, **unbroken}
 
     @classmethod
     def for_data(cls, summary: DataSummary, **settings: Any) -> Self:
         model = super().for_data(summary, **settings)
         model._take_classes(summary.class_names)
+        height, width = model.normalize.size
+        usual_box = torch.tensor(summary.box_shares) * torch.tensor([width, height]) / STRIDE
+        for network in model.networks.values():
+            network.size.output.bias = nn.Parameter(usual_box.clone())
         return model
 
     def start_from(self, checkpoint: dict[str, Any]) -> None:
@@ -185,7 +213,13 @@ class MOC(TubeModule):
             for name, network in self.networks.items()
             for mirrored in ((False, True) if self.hparams["flip_test"] else (False,))
         ]
-        return Detector(passes, self.normalize, self.sampling.num_frames, self.hparams["max_tubelets"])
+        return Detector(
+            passes,
+            self.normalize,
+            self.sampling.num_frames,
+            self.hparams["max_tubelets"],
+            self.hparams["cuda_graph"],
+        )
 
     def losses(self, *batch: Tensor) -> Tensor:
         """Each stream learns on its own, and their losses add up."""
@@ -193,12 +227,16 @@ class MOC(TubeModule):
         height, width = (side // STRIDE for side in self.normalize.size)
         in_cells = torch.stack([boxes[..., 0::2] * width, boxes[..., 1::2] * height], dim=-1).flatten(-2)
         targets = tubelet_targets(in_cells, labels, whole, (len(self.class_names), height, width))
-        losses = []
+        if count := self.hparams["neighbors"]:
+            targets = with_neighbors(targets, count)
+        losses, weights = [], (self.hparams["movement_weight"], self.hparams["size_weight"])
         for (name, network), own in zip(self.networks.items(), images, strict=True):
             windows = network.windows(self.normalize(own, name))
             movement = network.movement_at(windows, targets.cells[:, :, self.sampling.num_frames // 2])
             size = network.size_at(windows, targets.cells)
-            losses.append(moc_losses(network.center_logits(windows), movement, size, targets))
+            losses.append(moc_losses(network.center_logits(windows), movement, size, targets, *weights))
+            if windows.classes is not None:
+                losses.append(F.pad(class_loss(windows.classes, targets)[None], (0, len(LOSS_NAMES) - 1)))
         return torch.stack(losses).sum(dim=0)
 
     def on_validation_start(self) -> None:
@@ -214,11 +252,10 @@ class MOC(TubeModule):
         )
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        trunks = [each for network in self.networks.values() for each in network.backbone.trunk.parameters()]
-        groups: list[dict[str, Any]] = [
-            {"params": []},
-            {"params": trunks, "lr": self.hparams["lr"] * self.hparams["trunk_lr_share"]},
-        ]
+        groups: list[dict[str, Any]] = [{"params": []}]
+        for part, share in _SLOWER_PARTS.items():
+            own = [each for name, each in self.named_parameters() if part in name]
+            groups.append({"params": own, "lr": self.hparams["lr"] * self.hparams[share]})
         total, per_epoch = total_steps(self.trainer)
         stage = Stage(0, total, per_epoch, self.hparams["lr_drop_epochs"])
         return with_stages(self.adam(groups), [stage] * len(groups), total)

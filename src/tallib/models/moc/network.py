@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from tallib.layers import linear
-from tallib.models.moc.backbones import BACKBONES, CHANNELS
+from tallib.models.moc.backbones import BACKBONES, CHANNELS, COARSEST_CHANNELS
 
 _RARE_CENTER = -2.19
+_SHORTCUT_DROPOUT = 0.3
 
 
 class MOCOutput(NamedTuple):
@@ -27,14 +29,8 @@ class Branch(nn.Module):
         super().__init__()
         self.hidden = nn.Conv2d(in_channels, width, 3, padding=1)
         self.hidden.bias = nn.Parameter(torch.zeros(width))
-        self.first_bias = bias
-        self.renew_output(out_channels)
-
-    def renew_output(self, channels: int) -> nn.Conv2d:
-        like = self.hidden.weight
-        self.output = nn.Conv2d(len(like), channels, 1, device=like.device, dtype=like.dtype)
-        self.output.bias = nn.Parameter(like.new_full((channels,), self.first_bias))
-        return self.output
+        self.output = nn.Conv2d(width, out_channels, 1)
+        self.output.bias = nn.Parameter(torch.full((out_channels,), bias))
 
     def forward(self, maps: Tensor) -> Tensor:
         """[B, h, w, channels] to [B, channels, h, w]."""
@@ -54,41 +50,104 @@ class Branch(nn.Module):
         return outputs.reshape(*cells.shape[:3], -1)
 
 
-class Network(nn.Module):
-    """The branches read `windows` [B, h, w, K, 64]: the backbone's maps of K frames, side by side."""
+class Shortcut(nn.Module):
+    """Classes straight from the trunk: at each of its cells, and from the whole frame in equal parts.
 
+    The way up to the fine map starts untrained, and takes most of a long run to carry the classes.
+    """
+
+    def __init__(self, num_classes: int) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout2d(_SHORTCUT_DROPOUT)
+        self.output = nn.Conv2d(COARSEST_CHANNELS, num_classes, 1)
+        for parameter in self.output.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, coarsest: Tensor) -> Tensor:
+        return self.output(self.dropout((coarsest + coarsest.mean(dim=(2, 3), keepdim=True)) / 2))
+
+
+class Maps(NamedTuple):
+    """The backbone's output for N frames."""
+
+    fine: Tensor
+    """[N, h, w, 64]"""
+    votes: Tensor
+    """[N, classes, h / 8, w / 8]: the shortcut's logits. Without a shortcut it has no classes."""
+
+
+class Windows(NamedTuple):
+    """What the branches read."""
+
+    fine: Tensor
+    """[B, h, w, K, 64]: the maps of K frames, side by side."""
+    classes: Tensor | None
+    """[B, classes, h, w]: the shortcut's log-probabilities."""
+
+    @classmethod
+    def of(cls, fine: Tensor, votes: Tensor) -> "Windows":
+        """From `Maps` whose first axis has been split into [B, K]."""
+        classes = None
+        if votes.shape[2]:
+            logits = votes.to(torch.promote_types(votes.dtype, torch.float32)).mean(dim=1)
+            classes = F.interpolate(logits.log_softmax(dim=1), fine.shape[2:4], mode="bilinear")
+        return cls(fine.movedim(1, 3).contiguous(), classes)
+
+
+class Network(nn.Module):
     def __init__(
-        self, backbone: str, in_channels: int, num_frames: int, num_classes: int, width: int
+        self,
+        backbone: str,
+        in_channels: int,
+        num_frames: int,
+        num_classes: int,
+        width: int,
+        shortcut: bool = False,
     ) -> None:
         super().__init__()
         self.backbone = BACKBONES[backbone](in_channels)
         self.center = Branch(num_frames * CHANNELS, width, num_classes, _RARE_CENTER)
         self.movement = Branch(num_frames * CHANNELS, width, 2 * num_frames)
         self.size = Branch(CHANNELS, self.backbone.box_width, 2)
+        self.shortcut = Shortcut(num_classes) if shortcut else None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def maps(self, images: Tensor) -> Tensor:
-        """[N, channels, H, W] to [N, h, w, 64]."""
-        return self.backbone(images.contiguous(memory_format=torch.channels_last)).permute(0, 2, 3, 1)
+    def renew_classes(self, count: int) -> list[tuple[nn.Module, nn.Module]]:
+        """Untrained last layers for that many classes. Gives each old one with the new."""
+        parts: list[tuple[Branch | Shortcut, nn.Conv2d]] = [
+            (self.center, Branch(1, self.center.hidden.out_channels, count, _RARE_CENTER).output)
+        ]
+        parts += [(self.shortcut, Shortcut(count).output)] if self.shortcut else []
+        pairs: list[tuple[nn.Module, nn.Module]] = []
+        for part, new in parts:
+            pairs.append((part.output, new.to(part.output.weight)))
+            part.output = new
+        return pairs
 
-    def windows(self, frames: Tensor) -> Tensor:
-        """Of frames [B, K, channels, H, W]."""
-        return self.maps(frames.flatten(0, 1)).unflatten(0, frames.shape[:2]).movedim(1, 3).contiguous()
+    def maps(self, images: Tensor) -> Maps:
+        """Of [N, channels, H, W]."""
+        fine, coarsest = self.backbone(images.contiguous(memory_format=torch.channels_last))
+        return Maps(fine.permute(0, 2, 3, 1), self.shortcut(coarsest) if self.shortcut else coarsest[:, :0])
 
-    def center_logits(self, windows: Tensor) -> Tensor:
-        return self.center(windows.flatten(3))
+    def windows(self, frames: Tensor) -> Windows:
+        """Of [B, K, channels, H, W]."""
+        return Windows.of(*(each.unflatten(0, frames.shape[:2]) for each in self.maps(frames.flatten(0, 1))))
 
-    def movement_at(self, windows: Tensor, cells: Tensor) -> Tensor:
+    def center_logits(self, windows: Windows) -> Tensor:
+        logits = self.center(windows.fine.flatten(3))
+        return logits if windows.classes is None else logits + windows.classes
+
+    def movement_at(self, windows: Windows, cells: Tensor) -> Tensor:
         """[B, N, K, 2] for the middle frame's `cells` [B, N, 2]."""
-        return self.movement.at(windows.flatten(3)[..., None, :], cells[:, :, None]).view(
+        return self.movement.at(windows.fine.flatten(3)[..., None, :], cells[:, :, None]).view(
             *cells.shape[:2], -1, 2
         )
 
-    def size_at(self, windows: Tensor, cells: Tensor) -> Tensor:
+    def size_at(self, windows: Windows, cells: Tensor) -> Tensor:
         """[B, N, K, 2] for each frame's own `cells` [B, N, K, 2]."""
-        return self.size.at(windows, cells)
+        return self.size.at(windows.fine, cells)
 
     def forward(self, frames: Tensor) -> MOCOutput:
         windows = self.windows(frames)
-        size = torch.cat([self.size(maps) for maps in windows.unbind(3)], dim=1)
-        return MOCOutput(self.center_logits(windows), self.movement(windows.flatten(3)), size)
+        size = torch.cat([self.size(maps) for maps in windows.fine.unbind(3)], dim=1)
+        return MOCOutput(self.center_logits(windows), self.movement(windows.fine.flatten(3)), size)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tallib.extractors.networks import fetching
-from tallib.formats.names import label_key
+from tallib.models.classes import keep_classes
 from tallib.models.moc.network import Network
 
 log = logging.getLogger(__name__)
@@ -34,33 +34,27 @@ def start_from_state(
     saved_streams = {key.split(".")[1] for key in state if key.startswith("streams.")}
     for name, network in networks.items():
         prefix = f"streams.{name if name in saved_streams else min(saved_streams)}."
-        own = {
-            key: _fitted(state[f"{prefix}backbone.{key}"], each)
-            for key, each in network.backbone.state_dict().items()
-        }
-        network.backbone.load_state_dict(own)
-        for part in ("center", "movement", "size"):
-            branch, start = network.get_submodule(part), f"{prefix}{part}."
+        change_classes(network, [], saved_classes or classes)
+        for part, layers in network.named_children():
+            start = f"{prefix}{part}."
             saved = {key.removeprefix(start): value for key, value in state.items() if key.startswith(start)}
-            if not saved or saved["hidden.weight"].shape != branch.get_parameter("hidden.weight").shape:
-                log.info(f"The {part} branch of the {name} stream starts afresh.")
-            elif part != "center":
-                branch.load_state_dict(saved)
+            own = layers.state_dict()
+            saved = {key: _fitted(value, own.get(key, value)) for key, value in saved.items()}
+            if part == "backbone" or _shapes(saved) == _shapes(own):
+                layers.load_state_dict(saved)
             else:
-                change_classes(network, [], saved_classes)
-                branch.load_state_dict(saved)
-                change_classes(network, saved_classes, classes)
+                log.info(f"The {part} branch of the {name} stream starts afresh.")
+        change_classes(network, saved_classes or classes, classes)
 
 
 def change_classes(network: Network, before: Sequence[str], after: Sequence[str]) -> None:
     """Start afresh for the new classes, and keep what was learned of the others."""
-    old = network.center.output
-    new = network.center.renew_output(len(after))
-    rows = {label_key(name): row for row, name in enumerate(before)}
-    with torch.no_grad():
-        for row, key in enumerate(map(label_key, after)):
-            for ours, theirs in zip(new.parameters(), old.parameters(), strict=True):
-                ours[row] = theirs[rows[key]] if key in rows else ours[row]
+    for old, new in network.renew_classes(len(after)):
+        keep_classes(old, before, new, after)
+
+
+def _shapes(state: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {key: value.shape for key, value in state.items()}
 
 
 def _fitted(saved: Tensor, own: Tensor) -> Tensor:

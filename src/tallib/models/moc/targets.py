@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 
 class Targets(NamedTuple):
@@ -17,6 +18,11 @@ class Targets(NamedTuple):
     size: Tensor
     present: Tensor
     """[B, M]"""
+
+
+def cells_of(points: Tensor, height: int, width: int) -> Tensor:
+    """For x and y [..., 2], the nearest cells of a map."""
+    return torch.stack([points[..., 0].clamp(0, width - 1), points[..., 1].clamp(0, height - 1)], -1).long()
 
 
 def gaussian_radius(size: Tensor) -> Tensor:
@@ -34,9 +40,7 @@ def tubelet_targets(boxes: Tensor, labels: Tensor, whole: Tensor, shape: tuple[i
     """
     _, height, width = shape
     centers, size = (boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]
-    cells = torch.stack(
-        [centers[..., 0].clamp(0, width - 1), centers[..., 1].clamp(0, height - 1)], -1
-    ).long()
+    cells = cells_of(centers, height, width)
     key = boxes.shape[2] // 2
     radius = gaussian_radius(size[:, :, key])[..., None]
 
@@ -55,3 +59,15 @@ def tubelet_targets(boxes: Tensor, labels: Tensor, whole: Tensor, shape: tuple[i
     heat = drawn(present)
     counted = drawn((labels >= 0) & ~whole) <= heat
     return Targets(heat, counted, cells, centers - cells[:, :, key, None], size, present)
+
+
+def with_neighbors(targets: Targets, count: int) -> Targets:
+    """With `count` further cells for each actor, drawn from its bump, on any of which a peak may lie."""
+    cells, key = targets.cells, targets.cells.shape[2] // 2
+    radius = gaussian_radius(targets.size[:, :, key])[..., None, None, None]
+    draws = torch.rand(*cells.shape[:2], count, 1, 2, device=cells.device)
+    shifts = F.pad(((2 * draws - 1) * (radius + 0.5)).round(), (0, 0, 0, 0, 1, 0))
+    moved = cells_of(cells[:, :, None] + shifts, *targets.heat.shape[2:])
+    movement = targets.movement[:, :, None] - (moved - cells[:, :, None])[..., key, None, :]
+    size, present = (each.repeat_interleave(count + 1, dim=1) for each in (targets.size, targets.present))
+    return Targets(targets.heat, targets.counted, moved.flatten(1, 2), movement.flatten(1, 2), size, present)
