@@ -11,8 +11,6 @@ TINY_MOC = {
     "head_width": 32,
     "resolution": 64,
     "modality": "rgb",
-    "frozen_stages": 0,
-    "trunk_lr_share": 1.0,
     "zoom_out": 1.0,
     "zoom_in": 1.2,
     "max_tubelets": 10,

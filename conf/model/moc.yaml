@@ -11,8 +11,9 @@ pretrained: true  # download the trunk's ImageNet weights, unless weights= or re
 # Input
 modality: rgb  # or flow, or both: a network for each, and their maps fused
 flow_source: dis  # computed from the frames; or brox, the images that come with UCF101-24 and JHMDB
-resolution: 288  # the input has about as many pixels as a square of this side, in the videos' own shape
-input_size: null  # or a height and width, in multiples of 32: [288,512]
+resolution: 288  # the input has about as many pixels as a square of this side
+aspect: null  # its width over its height
+input_size: null  # in place of those two, a height and width in multiples of 32: [288,512]
 pixels: imagenet  # RGB with ImageNet's statistics; or centernet, BGR with those of the authors' weights
 
 # Training
@@ -25,15 +26,15 @@ movement_weight: 1.0  # in the loss, beside the centres'
 size_weight: 0.1
 target_steps: 20000  # without trainer.max_epochs, about this many steps, in 50 epochs at most
 lr: 5.0e-4
-trunk_lr_share: 1.0  # of that rate, for the RGB trunk
+trunk_lr_share: 1.0  # of that rate, for the RGB trunk, unless it starts untrained
 flow_trunk_lr_share: 1.0
 offset_lr_share: 0.01  # and for the deformable layers' offsets, which at the full rate leave a small map
-frozen_stages: 0  # of the RGB trunk's five, from its stem on
+frozen_stages: 0  # of the RGB trunk's five, from its stem on, unless it starts untrained
 weight_decay: 0.0
 lr_drop_epochs: null  # a tenth of the rate after each, such as [6,8]; null is a cosine
 
 # Prediction
-flip_test: false  # also look at the mirrored frames: about a point better, at twice the time
+flip_test: false  # also look at the mirrored frames: a little better, at twice the time
 rgb_center_share: 0.5  # with both streams, RGB's share in the centres
 rgb_box_share: 0.8  # and in movement and size
 max_tubelets: 100  # of a window

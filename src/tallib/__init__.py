@@ -1,4 +1,4 @@
-"""Find what happens in a video, and when.
+"""Find what happens in a video, when and where.
 
 >>> model = tallib.load("best.ckpt")
 >>> tallib.predict(model, "match.mp4").to_dataframe()
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tallib.extractors.saving import extract
     from tallib.inference import load, predict, stream
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["InputError", "extract", "load", "predict", "stream"]
 _HOMES = {"extract": "extractors.saving", **dict.fromkeys(("load", "predict", "stream"), "inference")}
 

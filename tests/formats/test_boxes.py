@@ -117,6 +117,9 @@ def test_pickles_of_any_protocol(protocol, tmp_path):
     assert second.tubes[0].boxes.tolist() == first.tubes[0].boxes.tolist() == boxes[:2, 1:].tolist()
     with pytest.raises(InputError, match=r"data\.split"):
         read_tube_pickle(path, 3)
+    assert [video.id for video in read_tube_pickle(path, tested=["a!"]) if video.subset == "test"] == [
+        "run/a!"
+    ]
 
 
 class MakesAFolder:

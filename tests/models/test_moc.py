@@ -122,9 +122,15 @@ def test_a_step_never_waits_for_its_device():
     assert outputs[4].shape == (1, 10, 3, 4)
 
 
-def test_frozen_stages_keep_their_statistics_also_in_a_copy():
-    trunk = copy.deepcopy(tiny(frozen_stages=2)).train().networks["rgb"].backbone.trunk
+def test_only_a_trained_trunk_is_frozen_with_its_statistics():
+    model = tiny(frozen_stages=2)
+    assert all(each.requires_grad for each in model.parameters())
+    model.start_from(
+        {"state_dict": tiny(modality="flow").state_dict(), "tallib": {"class_names": ["0", "1"]}}
+    )
+    trunk = copy.deepcopy(model).train().networks["rgb"].backbone.trunk
     assert [each.training for each in (trunk.bn1, trunk.layer1, trunk.layer2)] == [False, False, True]
+    assert not trunk.conv1.weight.requires_grad
 
 
 def test_the_published_sizes():

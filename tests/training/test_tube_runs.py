@@ -23,7 +23,7 @@ from tests.movers import scene, write_scene
 
 def test_it_learns_what_where_and_when_at_16_to_9(moc_run):
     assert read_json(moc_run / "metrics.json")["video_map_50"] > 0.8
-    assert tallib.load(moc_run).hparams["input_size"] == [64, 96]
+    assert tallib.load(moc_run).normalize.size == (64, 96)
 
 
 def test_every_way_to_a_score_agrees(moc_run, movers, tmp_path, capsys):
@@ -188,7 +188,7 @@ def test_the_authors_flow_weights_get_their_own_flow_or_none(jhmdb, movers, tmp_
         main(["predict", str(path), str(movers / "videos/clip 0.mp4")])
     with pytest.raises(InputError, match="flow_source=brox"):
         tallib.load(path, flow_source="dis")
-    main([*test, "+model.input_size=[64,64]", f"hydra.run.dir={tmp_path / 'out'}"])
+    main([*test, f"hydra.run.dir={tmp_path / 'out'}"])
     assert "unlinked_frame_map_50" in read_json(tmp_path / "out/metrics.json")
     assert list(read_json(tmp_path / "out/results.json")["results"]) == ["left/a!_left_f_nm_np1_0"]
     shutil.rmtree(jhmdb / "FlowBrox04")
@@ -204,3 +204,35 @@ def test_a_public_dataset_trains_by_its_recipe_and_names_a_missing_frame(jhmdb, 
     (jhmdb / "Frames/right/b_right_u_cm_np1_1/00006.png").unlink()
     with pytest.raises(SystemExit, match="b_right_u_cm_np1_1 lacks frame 6"):
         main(["check", *command])
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(quick_moc, tmp_path):
+    command = [*quick_moc, "trainer.max_epochs=2", "model.window_stride=4"]
+    train(command, tmp_path / "whole")
+    with pytest.raises(MemoryError):
+        train(command, tmp_path / "broken", "+callbacks.crash._target_=tests.helpers.Crash")
+    train(command, tmp_path / "broken", f"resume={tmp_path / 'broken'}")
+    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"))
+
+
+def test_the_preset_learns_real_actions(public, tmp_path):
+    """Two classes of J-HMDB, in a few steps from ImageNet's weights."""
+    for name in ("videos.csv", "boxes.csv"):
+        header, *rows = (public / "jhmdb" / name).read_text().splitlines()
+        (tmp_path / name).write_text(
+            "\n".join([header, *(row for row in rows if row.startswith(("golf/", "pullup/")))])
+        )
+    data = [
+        "data=folder",
+        f"data.root={tmp_path}",
+        f"data.videos={public / 'jhmdb/videos'}",
+        "data.val_fraction=0",
+    ]
+    small = ["modality=rgb", "num_frames=2", "resolution=112", "target_steps=40", "max_tubelets=5"]
+    try:
+        scores = train(["model=moc_small", *(f"model.{each}" for each in small), *data], tmp_path / "run")
+    except SystemExit as stop:
+        if "Cannot load the weights" in str(stop):
+            pytest.skip("ImageNet's weights cannot be downloaded")
+        raise
+    assert scores["video_map_20"] > 0.7

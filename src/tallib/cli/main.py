@@ -52,7 +52,9 @@ def _set_up_screen() -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="tallib", description="Find what happens in a video, and when.")
+    parser = argparse.ArgumentParser(
+        prog="tallib", description="Find what happens in a video, when and where."
+    )
     parser.add_argument("--version", action="version", version=f"tallib {__version__}")
     subcommands = parser.add_subparsers(required=True, title="commands", metavar="COMMAND")
     for name, summary in _HYDRA_COMMANDS.items():

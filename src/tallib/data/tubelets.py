@@ -17,7 +17,7 @@ from tallib.structures import Array, Video
 FLOW_STACK = 5
 """A frame's flow input is this many flow images, from its own on."""
 _BACKGROUND_PER_ACTION = 1 / 3
-_PIXELS_IN_STRETCH = 2**24
+_PIXELS_IN_STRETCH = 2**23
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,7 @@ def expecting(origin: str, form: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         raise InputError(f"{origin}: expected {form}.") from error
 
 

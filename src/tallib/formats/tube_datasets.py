@@ -71,6 +71,8 @@ def _read(
         raise InputError(
             f"No {layout.name} in {root.absolute()}. It needs {layout.truth} with {layout.frames[0]}/, which "
             "github.com/MCG-NJU/MOC-Detector links to, or with videos/. Or set data.root to your copy."
+            + " A folder with a boxes.csv takes data=folder."
+            * bool(file_in(root, "boxes.csv"))
         )
     flow_folder = file_in(root, layout.flow)
     media, flows = find_videos(folder), find_videos(flow_folder) if flow_folder else {}

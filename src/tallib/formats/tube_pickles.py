@@ -2,6 +2,7 @@
 
 import pickle
 from codecs import encode
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,25 @@ import numpy as np
 from tallib.errors import InputError, require_integer
 from tallib.formats.files import reading
 from tallib.formats.json_annotations import expecting
+from tallib.formats.names import VideoIndex
 from tallib.structures import Array, Footage, Tube, Tubes, Video
 
 _FORM = "a dictionary of labels, gttubes, nframes, resolution, train_videos and test_videos"
 
 
-def read_tube_pickle(path: Path, split: int = 1) -> list[Video]:
-    """The training and test videos of that split. The file counts frames from 1, and we from 0."""
+def read_tube_pickle(path: Path, split: int = 1, tested: Collection[str] = ()) -> list[Video]:
+    """The training and test videos of that split, or of the one that tests the most of `tested`."""
     content = _unpickled(path)
     with expecting(str(path), _FORM):
         splits = {subset: content.get(f"{subset}_videos", []) for subset in ("train", "test")}
         count = max(map(len, splits.values()))
+        if tested and splits["test"]:
+            index = VideoIndex(tested)
+            split = 1 + int(
+                np.argmax(
+                    [sum(bool(index.find(name, str(path))) for name in each) for each in splits["test"]]
+                )
+            )
     require_integer("data.split", split, 1, max(count, 1))
     with expecting(str(path), _FORM):
         subsets: dict[str, str | None] = {
@@ -39,7 +48,7 @@ def _video(content: dict[str, Any], name: str, subset: str | None, origin: str) 
             rows = np.array(table, np.float64).reshape(-1, 5)
             if not np.isfinite(rows).all() or (rows[:, 0] < 1).any():
                 raise ValueError(name)
-            # A gap makes two tubes, as in boxes.csv.
+            # A gap makes two tubes, as in boxes.csv. The file counts frames from 1, and we from 0.
             parts = np.split(rows, np.flatnonzero(np.diff(rows[:, 0]) != 1) + 1) if len(rows) else []
             tubes += [
                 Tube(str(content["labels"][int(number)]), int(part[0, 0]) - 1, part[:, 1:]) for part in parts

@@ -10,6 +10,7 @@ from tallib.formats import read_annotations, read_results
 from tallib.formats.anomaly_text import xd_label
 from tallib.formats.labels import check_anomaly_labels
 from tallib.formats.names import VideoIndex, subset_name
+from tallib.formats.tube_pickles import read_tube_pickle
 from tallib.metrics.curve_files import score_curve_file
 from tallib.metrics.protocols import Scores
 from tallib.metrics.segment_files import by_annotated_id, score_segment_file
@@ -34,7 +35,10 @@ def score_files(
     """
     file = read_results(results)
     are_tubes = any(isinstance(each, Tubes) for each in file.results.values())
-    videos = read_annotations(annotations, task="tubes" if are_tubes else None)
+    if Path(annotations).suffix.lower() == ".pkl":
+        videos = read_tube_pickle(Path(annotations).expanduser(), tested=file.results)
+    else:
+        videos = read_annotations(annotations, task="tubes" if are_tubes else None)
     index = VideoIndex(video.id for video in videos)
     predictions = by_annotated_id(file.results, index, str(results))
     if predictions and not any(video.id in predictions for video in videos):

@@ -20,7 +20,7 @@ from tallib.structures import Tubes, tube_classes
 
 
 class TubeModule(TaskModule):
-    """A subclass supplies `detector`, `objective`, `epochs_for` and `configure_optimizers`."""
+    """A subclass supplies `detector`, `losses`, `epochs_for` and `configure_optimizers`."""
 
     task = TUBES
     monitor = "val/video_map_50"
@@ -77,7 +77,8 @@ class TubeModule(TaskModule):
         self._finished: dict[str, tuple[Tubes, VideoMatches, tuple[int, int]]] = {}
 
     def _evaluate(self, batch: Stretch, batch_index: int) -> None:
-        video, keep = batch.video, getattr(self.trainer.datamodule, "score_unlinked", False)  # type: ignore[attr-defined]
+        video, datamodule = batch.video, self.trainer.datamodule  # type: ignore[attr-defined]
+        keep = getattr(datamodule, "score_unlinked", False)
         if not (ended := self._read_on(batch, keep)):
             return
         tubes, finder = ended

@@ -104,7 +104,7 @@ class DLA34(Backbone):
 
 
 class ResNet18(Backbone):
-    imagenet_weights = "resnet18.tv_in1k"
+    imagenet_weights = "resnet18.tv_in1k"  # timm's default ones adapt far more slowly
     box_width = 64
     stages = ("conv1", "bn1"), ("layer1",), ("layer2",), ("layer3",), ("layer4",)
 

@@ -1,5 +1,7 @@
 """From 8-bit RGB images to what a backbone takes."""
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -7,8 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tallib.data.tubelets import FLOW_STACK
+from tallib.errors import InputError, require_integer, require_positive
+from tallib.models.moc.backbones import COARSEST_STRIDE
 
 CHANNELS = {"rgb": 3, "flow": 3 * FLOW_STACK}
+_LONGEST_SIDE = 2048
 
 
 class _Convention(NamedTuple):
@@ -54,3 +59,22 @@ class Normalize(nn.Module):
             count = values.shape[1] - FLOW_STACK + 1
             values = torch.cat([values[:, first : first + count] for first in range(FLOW_STACK)], dim=4)
         return values.movedim(4, 2)
+
+
+def size_for(resolution: int, aspect: float) -> list[int]:
+    """A height and width of about that aspect, and about as many pixels as a square of that side."""
+    require_integer("resolution", resolution, COARSEST_STRIDE, _LONGEST_SIDE)
+    require_positive("aspect", aspect)
+    sides = resolution / math.sqrt(aspect), resolution * math.sqrt(aspect)
+    return [min(COARSEST_STRIDE * max(1, round(side / COARSEST_STRIDE)), _LONGEST_SIDE) for side in sides]
+
+
+def checked_size(size: Sequence[int]) -> tuple[int, int]:
+    if isinstance(size, str) or not isinstance(size, Sequence) or len(size) != 2:
+        raise InputError(f"input_size must be a height and a width such as [288,512], not {size!r}.")
+    for side in size:
+        require_integer("Each side of input_size", side, COARSEST_STRIDE, _LONGEST_SIDE)
+    if any(side % COARSEST_STRIDE for side in size):
+        near = ",".join(str(COARSEST_STRIDE * round(side / COARSEST_STRIDE)) for side in size)
+        raise InputError(f"The sides of input_size must be multiples of {COARSEST_STRIDE}. Try [{near}].")
+    return int(size[0]), int(size[1])

@@ -22,7 +22,7 @@ from tallib.errors import (
 )
 from tallib.models.moc.backbones import BACKBONES, COARSEST_STRIDE, STRIDE
 from tallib.models.moc.detector import Detector, Pass
-from tallib.models.moc.inputs import CHANNELS, CONVENTIONS, Normalize
+from tallib.models.moc.inputs import CHANNELS, CONVENTIONS, Normalize, checked_size, size_for
 from tallib.models.moc.loss import LOSS_NAMES, class_loss, moc_losses
 from tallib.models.moc.network import MOCOutput, Network
 from tallib.models.moc.starting import change_classes, start_from_imagenet, start_from_state
@@ -36,13 +36,13 @@ _SLOWER_PARTS = {
     ".flow.backbone.trunk.": "flow_trunk_lr_share",
     ".sampling.": "offset_lr_share",
 }
-_LONGEST_SIDE, _MOST_EPOCHS = 2048, 50
+_MOST_EPOCHS = 50
 
 
 class MOC(TubeModule):
     """Finds each actor as a centre in the middle of `num_frames` frames, its movement, and a box a frame.
 
-    `MOC.for_data(summary)` chooses the classes and `input_size`. conf/model/moc.yaml explains each argument.
+    `MOC.for_data(summary)` chooses the classes and the `aspect`. conf/model/moc.yaml explains each argument.
     """
 
     loss_names = LOSS_NAMES
@@ -60,6 +60,7 @@ class MOC(TubeModule):
         modality: str = "rgb",
         flow_source: str = "dis",
         resolution: int = 288,
+        aspect: float = 1.0,
         input_size: Sequence[int] | None = None,
         pixels: str = "imagenet",
         window_stride: int = 8,
@@ -88,7 +89,7 @@ class MOC(TubeModule):
     ) -> None:
         require_choice("modality", modality, _MODALITIES)
         require_choice("flow_source", flow_source, ("dis", "brox"))
-        size = _checked_size(_size_for(resolution, 1) if input_size is None else input_size)
+        size = checked_size(size_for(resolution, aspect) if input_size is None else input_size)
         super().__init__(
             wanted=FrameFormat(*size, _MODALITIES[modality], modality != "rgb" and flow_source == "brox"),
             sampling=TubeletSampling(num_frames, window_stride, background, zoom_out, zoom_in),
@@ -97,7 +98,7 @@ class MOC(TubeModule):
             max_score_ratio=max_score_ratio,
         )
         self.save_hyperparameters(ignore="pretrained")  # so that loading a checkpoint downloads nothing
-        self.hparams["input_size"] = list(size)
+        self.hparams["input_size"] = input_size and list(size)
         self.hparams["lr_drop_epochs"] = checked_drop_epochs("lr_drop_epochs", lr_drop_epochs)
         require_choice("backbone", backbone, BACKBONES)
         require_choice("pixels", pixels, CONVENTIONS)
@@ -111,13 +112,9 @@ class MOC(TubeModule):
         require_integer("neighbors", neighbors, 0, 256)
         for name in ("weight_decay", "movement_weight", "size_weight"):
             require_number(name, self.hparams[name])
-        for name, value in {
-            "shortcut": shortcut,
-            "pretrained": pretrained,
-            "flip_test": flip_test,
-            "cuda_graph": cuda_graph,
-        }.items():
-            require_switch(name, value)
+        for name in ("shortcut", "flip_test", "cuda_graph"):
+            require_switch(name, self.hparams[name])
+        require_switch("pretrained", pretrained)
 
         self.class_names = [str(number) for number in range(num_classes)]
         self.normalize = Normalize(pixels, size)
@@ -127,10 +124,16 @@ class MOC(TubeModule):
                 for name in _MODALITIES[modality]
             }
         )
-        if "rgb" in self.streams:
-            self.networks["rgb"].backbone.freeze(frozen_stages)
+        self.from_scratch = True
         if pretrained:
             start_from_imagenet(self.networks.values())
+            self._protect_trunks()
+
+    def _protect_trunks(self) -> None:
+        """Only trained ones are frozen, or learn more slowly than the rest."""
+        self.from_scratch = False
+        if "rgb" in self.streams:
+            self.networks["rgb"].backbone.freeze(self.hparams["frozen_stages"])
 
     @property
     def networks(self) -> dict[str, Network]:
@@ -138,10 +141,9 @@ class MOC(TubeModule):
 
     @classmethod
     def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
-        size = _size_for(given.get("resolution", 288), summary.aspect)
         # Clips that are all action cannot teach where one ends.
         unbroken = {"max_score_ratio": 0.0} if summary.is_trimmed else {}
-        return {"num_classes": len(summary.class_names), "input_size": size, **unbroken}
+        return {"num_classes": len(summary.class_names), "aspect": summary.aspect, **unbroken}
 
     @classmethod
     def for_data(cls, summary: DataSummary, **settings: Any) -> Self:
@@ -157,6 +159,7 @@ class MOC(TubeModule):
         start_from_state(
             self.networks, self.class_names, checkpoint["state_dict"], checkpoint["tallib"]["class_names"]
         )
+        self._protect_trunks()
 
     def adopt(self, data: PreparedData) -> None:
         self._take_classes(data.summary.class_names)
@@ -174,6 +177,12 @@ class MOC(TubeModule):
                 "These are CenterNet's weights, which know no actions. Start a run: weights=FILE."
             )
         super().on_load_checkpoint(checkpoint)
+        if not checkpoint["tallib"].get("from_scratch"):
+            self._protect_trunks()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["tallib"]["from_scratch"] = self.from_scratch
 
     def forward(self, frames: Tensor, flow: Tensor | None = None) -> MOCOutput:
         """For normalised `frames` [B, K, 3, H, W] and `flow` [B, K, 15, H, W]. One stream takes `frames`."""
@@ -198,14 +207,10 @@ class MOC(TubeModule):
 
     def _shares(self, modality: str) -> tuple[float, float]:
         """Of that stream in the centres, and in movement and size."""
+        if len(self.streams) == 1:
+            return 1, 1
         center, box = self.hparams["rgb_center_share"], self.hparams["rgb_box_share"]
-        return (
-            (1, 1)
-            if len(self.streams) == 1
-            else (center, box)
-            if modality == "rgb"
-            else (1 - center, 1 - box)
-        )
+        return (center, box) if modality == "rgb" else (1 - center, 1 - box)
 
     def detector(self) -> Detector:
         passes = [
@@ -255,25 +260,8 @@ class MOC(TubeModule):
         groups: list[dict[str, Any]] = [{"params": []}]
         for part, share in _SLOWER_PARTS.items():
             own = [each for name, each in self.named_parameters() if part in name]
-            groups.append({"params": own, "lr": self.hparams["lr"] * self.hparams[share]})
+            factor = 1 if self.from_scratch and "trunk" in part else self.hparams[share]
+            groups.append({"params": own, "lr": self.hparams["lr"] * factor})
         total, per_epoch = total_steps(self.trainer)
         stage = Stage(0, total, per_epoch, self.hparams["lr_drop_epochs"])
         return with_stages(self.adam(groups), [stage] * len(groups), total)
-
-
-def _size_for(resolution: int, aspect: float) -> list[int]:
-    """A height and width of about that aspect, and about as many pixels as a square of that side."""
-    require_integer("resolution", resolution, COARSEST_STRIDE, _LONGEST_SIDE)
-    sides = resolution / math.sqrt(aspect), resolution * math.sqrt(aspect)
-    return [min(COARSEST_STRIDE * max(1, round(side / COARSEST_STRIDE)), _LONGEST_SIDE) for side in sides]
-
-
-def _checked_size(size: Sequence[int]) -> tuple[int, int]:
-    if isinstance(size, str) or not isinstance(size, Sequence) or len(size) != 2:
-        raise InputError(f"input_size must be a height and a width such as [288,512], not {size!r}.")
-    for side in size:
-        require_integer("Each side of input_size", side, COARSEST_STRIDE, _LONGEST_SIDE)
-    if any(side % COARSEST_STRIDE for side in size):
-        near = ",".join(str(COARSEST_STRIDE * round(side / COARSEST_STRIDE)) for side in size)
-        raise InputError(f"The sides of input_size must be multiples of {COARSEST_STRIDE}. Try [{near}].")
-    return int(size[0]), int(size[1])

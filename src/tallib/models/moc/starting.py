@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tallib.extractors.networks import fetching
 from tallib.models.classes import keep_classes
+from tallib.models.moc.inputs import CHANNELS
 from tallib.models.moc.network import Network
 
 log = logging.getLogger(__name__)
@@ -58,8 +59,8 @@ def _shapes(state: Mapping[str, Tensor]) -> dict[str, torch.Size]:
 
 
 def _fitted(saved: Tensor, own: Tensor) -> Tensor:
-    """An RGB stem serves flow with a fifth of its weights on each of the five images."""
-    if saved.ndim == 4 and saved.shape[1] == 3 != own.shape[1]:
+    """An RGB stem serves flow with a fifth of its weights on each of the five images, and the reverse."""
+    if saved.ndim == 4 and {saved.shape[1], own.shape[1]} == set(CHANNELS.values()):
         copies = own.shape[1] // 3
-        return saved.repeat(1, copies, 1, 1) / copies
+        return saved.unflatten(1, (-1, 3)).sum(dim=1).repeat(1, copies, 1, 1) / copies
     return saved
