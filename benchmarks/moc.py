@@ -157,6 +157,7 @@ def link(windows: list[tuple[np.ndarray, ...]], class_names: list[str]) -> list:
 if __name__ == "__main__":
     # The smallest input there is, so that an hour passes in minutes.
     torch.manual_seed(0)
+    torch.set_num_threads(1)
     small = with_offsets(MOC(backbone="resnet18", resolution=32, head_width=16)).eval()
     started = time.perf_counter()
     last = deque(tallib.stream(small, sys.argv[1]), 1)[0]

@@ -86,7 +86,7 @@ def movers(tmp_path_factory):
 @pytest.fixture(scope="session")
 def quick_moc(movers):
     sizes = [f"model.{name}={value}" for name, value in TINY_MOC.items()]
-    data = ["data=folder", f"data.root={movers}", "data.batch_size=8"]
+    data = ["data=folder", f"data.root={movers}", "data.batch_size=8", "model.window_stride=8"]
     return ["model=moc_small", "model.pretrained=false", *sizes, *data, "trainer=cpu", "trainer.max_epochs=1"]
 
 

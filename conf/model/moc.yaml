@@ -17,7 +17,7 @@ input_size: null  # in place of those two, a height and width in multiples of 32
 pixels: imagenet  # RGB with ImageNet's statistics; or centernet, BGR with those of the authors' weights
 
 # Training
-window_stride: 8  # an epoch takes one window at random from every run of this many
+window_stride: null  # an epoch takes one window at random from every run of this many: 1 to 8
 background: true  # also train on windows in which nobody acts, or somebody starts or stops
 zoom_out: 4.0  # the most by which augmentation shrinks a frame
 zoom_in: 3.3  # and enlarges it
@@ -38,7 +38,7 @@ flip_test: false  # also look at the mirrored frames: a little better, at twice 
 rgb_center_share: 0.5  # with both streams, RGB's share in the centres
 rgb_box_share: 0.8  # and in movement and size
 max_tubelets: 100  # of a window
-max_score_ratio: null  # a tube ends where its score rises or falls this many times: 5, or for trimmed clips 0, never
+max_score_ratio: null  # a tube ends where its score rises or falls this many times: 4, or for trimmed clips 0, never
 min_score: 0.005  # weaker tubes are dropped
 min_frames: 1  # and shorter ones
 cuda_graph: true  # on a GPU, replay each step of a stream as one launch

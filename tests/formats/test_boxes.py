@@ -35,7 +35,7 @@ def test_a_gap_makes_two_tubes_in_any_order_of_rows(tmp_path):
 
 def test_a_spreadsheets_table_reads_as_a_clean_one(tmp_path):
     header = "Boxes of March\n\nLabel;Track ID;File name;Frame No.;X min;Y min;X max;Y max"
-    rows = ["Run;1;a.MP4;0;10,5;20;30;40", ";;;;;;;", "run;1;a;1,0;10;20;30;40", "run;2;a;1;50;20;70;40"]
+    rows = ["Run.;1;a.MP4;0;10,5;20;30;40", ";;;;;;;", "run;1;a;1,0;10;20;30;40", "run;2;a;1;50;20;70;40"]
     (video,) = read_annotations(table(tmp_path, *rows, rows[-1], header=header))
     assert spans(video) == [("run", 0, 1), ("run", 1, 1)]
     assert video.tubes[0].boxes[0].tolist() == [10.5, 20, 30, 40]
@@ -160,7 +160,7 @@ def test_ucf101_24s_real_tubes(public, tmp_path):
 
 
 def test_a_published_detectors_tubes_on_ucf_sports(public):
-    """Against the figures of a separate evaluator, which come with the files."""
+    """Against a separate evaluator's figures. The detector's corners are pixels, and the truth's are edges."""
     root = public / "ucf-sports-tubes"
     rows = pd.read_csv(root / "ground_truth_test.csv")
     truth = {
@@ -169,7 +169,7 @@ def test_a_published_detectors_tubes_on_ucf_sports(public):
     }
     found = {
         str(video["video_id"]): [
-            Tube(label, 0, tube.boxes, tube.total_score)
+            Tube(label, 0, tube.boxes + np.array([0, 0, 1, 1]), tube.total_score)
             for label, tubes in zip(sorted(set(rows.action)), video["paths"], strict=True)
             for tube in np.ravel(tubes)
         ]

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import tallib
 from tallib.formats import read_results
@@ -45,3 +46,20 @@ def test_an_hlnet_still_gives_its_curve_and_events():
     curve = tallib.predict(model, features)
     np.testing.assert_allclose(curve.to_dataframe(), expected.to_dataframe(), atol=1e-5)
     assert len(curve.events) and curve.events.bounds.tolist() == expected.events.bounds.tolist()
+
+
+def moc_maps(model):
+    images = (torch.arange(7 * 40 * 50 * 3) * 37 % 251).view(1, 7, 40, 50, 3).byte()
+    with torch.no_grad():
+        return torch.cat(
+            model(model.normalize(images[:, :3]), model.normalize(images, "flow")), dim=1
+        ).numpy()
+
+
+def test_a_moc_still_gives_its_maps_and_a_file_its_tubes():
+    model = tallib.load(STORED / "moc-1.ckpt")
+    assert model.class_names == ["jump", "wave"]
+    np.testing.assert_allclose(moc_maps(model), np.load(STORED / "maps-1.npy"), atol=1e-3)
+    tube = read_results(STORED / "tubes-1.json").results["film"][0]
+    assert (tube.label, tube.start_frame, tube.end_frame) == ("wave", 21, 24)
+    assert tube.boxes[0].tolist() == [0, 67.443, 51.885, 119]

@@ -36,7 +36,7 @@ def linked(name, video, suppress):
 
 def test_duplicates_decay():
     rows = GOLDEN["nms.input"].astype(float)
-    scores = decay_duplicates(rows[:, :-1].reshape(-1, 7, 4), rows[:, -1], np.zeros(len(rows), int), 1.0)
+    scores = decay_duplicates(rows[:, :-1].reshape(-1, 7, 4), rows[:, -1], np.zeros(len(rows), int))
     assert_allclose(np.sort(scores)[::-1], GOLDEN["nms.mean"][:, -1], atol=1e-5)
 
 

@@ -91,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
         "--show",
         type=float,
         metavar="SCORE",
-        help="the least score of a tube that is drawn, or printed with --online; default: 0.2",
+        help="the least score of a tube that is drawn, or printed with --online; default: 0.1",
     )
     online = predict.add_argument_group("HL-Net and MOC")
     online.add_argument(

@@ -10,7 +10,7 @@ from tallib.garbage import collection_paused
 if TYPE_CHECKING:
     from tallib.models import TaskModule
 
-_SHOWN_SCORE = 0.2
+_SHOWN_SCORE = 0.1
 
 
 def predict(

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tallib.errors import InputError, some
 
@@ -38,10 +38,10 @@ def label_key(label: str) -> str:
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
-def usual_spellings(labels: Iterable[str]) -> dict[str, str]:
+def usual_spellings(labels: Iterable[str], key: Callable[[str], str] = label_key) -> dict[str, str]:
     """Maps each label to the commonest spelling of its class."""
     usual: dict[str, str] = {}
-    return {label: usual.setdefault(label_key(label), label) for label, _ in Counter(labels).most_common()}
+    return {label: usual.setdefault(key(label), label) for label, _ in Counter(labels).most_common()}
 
 
 class VideoIndex:

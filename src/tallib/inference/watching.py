@@ -56,7 +56,7 @@ def stream_tubes(
     try:
         with closing(frames):
             for frame, images in with_flow(frames, model.frame_format.modalities):
-                finder = finder or model.finder(frame.source_size)
+                finder = finder or model.finder(frame.source_size, streaming=True)
                 times.append(frame.time)
                 if finder.num_frames + 1 < model.sampling.num_frames:
                     yield update()

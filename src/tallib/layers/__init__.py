@@ -16,6 +16,7 @@ from tallib.layers.fast import (
     over_time,
     row_products,
 )
+from tallib.layers.packed import packed
 from tallib.layers.perturb import perturb
 from tallib.layers.precision import full_precision, without_autocast
 from tallib.layers.sparse import SparseMatrix
@@ -40,6 +41,7 @@ __all__ = [
     "linear",
     "masked_mean",
     "over_time",
+    "packed",
     "perturb",
     "relu_dropout",
     "row_products",

@@ -29,7 +29,7 @@ class CpuDeformable(torch.autograd.Function):
         outputs = maps.new_empty(*mask.shape[:3], len(kernel))
         for block in _blocks(mask, kernel):
             samples = maps.new_empty(1, block.stop - block.start, kernel.shape[1])
-            _sample(*_arguments(maps, offsets, mask, samples[0], block.start, *stride))
+            _sample(*_arguments(maps, offsets, mask, samples[0], block.start, stride))
             outputs.flatten(0, 2)[block] = linear(samples, kernel)[0]
         return outputs
 
@@ -43,7 +43,7 @@ class CpuDeformable(torch.autograd.Function):
         with torch.autocast("cpu", enabled=False):
             for block in _blocks(mask, kernel):
                 samples = linear(incoming[None, block], transposed)[0].contiguous()
-                _spread(*_arguments(maps, offsets, mask, samples, *for_inputs, block.start, *ctx.stride))
+                _spread(*_arguments(maps, offsets, mask, samples, *for_inputs, block.start, ctx.stride))
                 for_kernel += outer_products(incoming[block], samples)
         return *for_inputs, for_kernel, None
 
@@ -55,8 +55,20 @@ def _blocks(mask: Tensor, kernel: Tensor) -> Iterator[slice]:
     return (slice(first, min(first + size, total)) for first in range(0, total, max(size, 1)))
 
 
-def _arguments(*values: Tensor | int) -> list[Any]:
+def _arguments(*values: object) -> list[Any]:
     return [each.detach().numpy() if isinstance(each, Tensor) else each for each in values]
+
+
+@njit(cache=True, inline="always")
+def _place(
+    number: int, tap: int, offsets: Array, stride: tuple[int, int]
+) -> tuple[int, int, int, float, float]:
+    """An output cell's image, line and column, and the y and x at which its tap samples."""
+    image, cell = divmod(number, offsets.shape[1] * offsets.shape[2])
+    line, column = divmod(cell, offsets.shape[2])
+    y = line * stride[0] + tap // 3 - 1 + offsets[image, line, column, 2 * tap]
+    x = column * stride[1] + tap % 3 - 1 + offsets[image, line, column, 2 * tap + 1]
+    return image, line, column, y, x
 
 
 @njit(cache=True, inline="always")
@@ -70,16 +82,13 @@ def _between(position: float, size: int) -> tuple[int, int, float, float, float]
 
 @njit(cache=True, nogil=True, fastmath=_SUMS_IN_ANY_ORDER)
 def _sample(
-    maps: Array, offsets: Array, mask: Array, samples: Array, first: int, step_down: int, step_right: int
+    maps: Array, offsets: Array, mask: Array, samples: Array, first: int, stride: tuple[int, int]
 ) -> None:
     _, height, width, channels = maps.shape
     real, taps = maps.dtype.type, samples.reshape(len(samples), 9, channels)
     for row in range(len(samples)):
-        image, cell = divmod(first + row, mask.shape[1] * mask.shape[2])
-        line, column = divmod(cell, mask.shape[2])
         for tap in range(9):
-            y = line * step_down + tap // 3 - 1 + offsets[image, line, column, 2 * tap]
-            x = column * step_right + tap % 3 - 1 + offsets[image, line, column, 2 * tap + 1]
+            image, line, column, y, x = _place(first + row, tap, offsets, stride)
             top, bottom, has_top, has_bottom, down = _between(y, height)
             left, right, has_left, has_right, across = _between(x, width)
             scale = mask[image, line, column, tap]
@@ -101,19 +110,15 @@ def _spread(
     for_offsets: Array,
     for_mask: Array,
     first: int,
-    step_down: int,
-    step_right: int,
+    stride: tuple[int, int],
 ) -> None:
     """Adds up the inputs' gradients. `samples` comes with their gradients and leaves with their values."""
     _, height, width, channels = maps.shape
     real, taps = maps.dtype.type, samples.reshape(len(samples), 9, channels)
     gradient = np.empty(channels, maps.dtype)
     for row in range(len(samples)):
-        image, cell = divmod(first + row, mask.shape[1] * mask.shape[2])
-        line, column = divmod(cell, mask.shape[2])
         for tap in range(9):
-            y = line * step_down + tap // 3 - 1 + offsets[image, line, column, 2 * tap]
-            x = column * step_right + tap % 3 - 1 + offsets[image, line, column, 2 * tap + 1]
+            image, line, column, y, x = _place(first + row, tap, offsets, stride)
             top, bottom, has_top, has_bottom, down = _between(y, height)
             left, right, has_left, has_right, across = _between(x, width)
             scale = mask[image, line, column, tap]

@@ -50,13 +50,14 @@ class TubeModule(TaskModule):
         """Of the videos of `results`."""
         self._start_evaluation()
 
-    def detector(self) -> TubeletDetector:
+    def detector(self, streaming: bool = False) -> TubeletDetector:
+        """With `streaming`, one that is set up for a frame at a time."""
         raise NotImplementedError
 
-    def finder(self, size: tuple[int, int], keep: bool = False) -> TubeFinder:
+    def finder(self, size: tuple[int, int], keep: bool = False, streaming: bool = False) -> TubeFinder:
         """For a new video of this width and height."""
         linker = Linker(self.class_names, self.sampling.num_frames, **self._linking)
-        return TubeFinder(self.detector(), linker, size, self._exactly, keep)
+        return TubeFinder(self.detector(streaming), linker, size, self._exactly, keep)
 
     @contextmanager
     def _exactly(self) -> Iterator[None]:

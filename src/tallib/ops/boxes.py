@@ -38,8 +38,8 @@ def tube_iou(a: Array, a_start: int, b: Array, b_start: int, pad: int) -> float:
 
 
 @njit(cache=True, nogil=True)
-def decay_duplicates(tubelets: Array, scores: Array, labels: Array, strength: float) -> Array:
-    """New scores for tubelets [n, K, 4]: 1 - strength × IoU times the old, if a better one is much alike."""
+def decay_duplicates(tubelets: Array, scores: Array, labels: Array) -> Array:
+    """New scores for tubelets [n, K, 4]: 1 - IoU times the old, if a better one is much alike."""
     order = np.argsort(-scores, kind="mergesort")
     order = order[np.argsort(labels[order], kind="mergesort")]
     decayed, visited = scores.copy(), np.zeros(len(scores), np.bool_)
@@ -52,7 +52,7 @@ def decay_duplicates(tubelets: Array, scores: Array, labels: Array, strength: fl
                     overlap = mean_iou(tubelets[best], tubelets[other], 1)
                     if overlap > 0.6:
                         visited[other] = True
-                        decayed[other] *= 1 - strength * overlap
+                        decayed[other] *= 1 - overlap
     return decayed
 
 
@@ -66,7 +66,7 @@ def frame_detections(windows: Sequence[tuple[Array, Array, Array]], num_frames: 
         starts = range(max(0, frame - length + 1), min(frame + 1, len(windows)))
         parts = ((windows[start][0][:, frame - start], *windows[start][1:]) for start in starts)
         boxes, scores, labels = map(np.concatenate, zip(*parts, strict=True))
-        scores = decay_duplicates(boxes[:, None].astype(np.float64), scores.astype(np.float64), labels, 1.0)
+        scores = decay_duplicates(boxes[:, None].astype(np.float64), scores.astype(np.float64), labels)
         rows.append(np.column_stack([labels, np.full(len(labels), frame), boxes, scores]))
     table = np.concatenate(rows)
     labels = table[:, 0].astype(np.int16)

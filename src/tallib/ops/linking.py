@@ -13,17 +13,18 @@ from tallib.structures import Array, GrowingTube, Tube, Tubes
 _MOST_OF_A_CLASS = 10
 _LEAST_OVERLAP = 0.5
 _LINK = np.dtype(
-    [(name, np.int64) for name in ("id", "label", "first", "last", "count")] + [("total", float)]
+    [(name, np.int64) for name in ("id", "label", "first", "last", "count")]
+    + [("total", float), ("best", float)]
 )
-"""`first` and `last` are the starts of tubelets, and `total` is the sum of their `count` scores."""
+"""`first` and `last` are the starts of tubelets. `total` and `best` are of their `count` scores."""
 
 
 class Linker:
     """Takes the tubelets of the windows that start at frames 0, 1, 2 and so on, and gives finished tubes.
 
-    A tubelet much like a better one has its score multiplied by 1 - `decay` × their IoU.
-    A link takes no tubelet that scores `max_ratio` times more or less than its mean, or it would run on
-    through all the background around an action. 0 is no limit.
+    A tubelet much like a better one has its score multiplied by 1 - their IoU.
+    A link takes no tubelet that scores `max_ratio` times more than its mean or less than its best,
+    or it would run on through all the background around an action. 0 is no limit.
     Tubes under `min_score` or `min_frames` are dropped, and with `suppress` those much like a better one.
     """
 
@@ -32,13 +33,12 @@ class Linker:
         class_names: Sequence[str],
         num_frames: int,
         *,
-        decay: float = 1.0,
         min_score: float = 0.005,
         min_frames: int = 1,
         max_ratio: float = 0,
         suppress: bool = True,
     ) -> None:
-        self.class_names, self.num_frames, self.decay = class_names, num_frames, float(decay)
+        self.class_names, self.num_frames = class_names, num_frames
         self.min_score, self.min_frames = min_score, min_frames
         self.max_ratio = float(max_ratio)
         self.suppress = suppress
@@ -83,13 +83,13 @@ class Linker:
         links, boxes = self._links[shown].tolist(), self._tails[shown, -1].tolist()
         return tuple(
             GrowingTube(number, self.class_names[label], first, total / count, tuple(box))
-            for (number, label, first, _, count, total), box in zip(links, boxes, strict=True)
+            for (number, label, first, _, count, total, _), box in zip(links, boxes, strict=True)
         )
 
     def _advance(self, boxes: Array, scores: Array, labels: Array, end: int) -> None:
         boxes, scores = (np.ascontiguousarray(each, np.float64) for each in (boxes, scores))
         labels = np.ascontiguousarray(labels, np.int64)
-        scores = decay_duplicates(boxes, scores, labels, self.decay)
+        scores = decay_duplicates(boxes, scores, labels)
         state = self._links, self._tails, self._sums
         self._links, self._tails, self._sums, settled, closed, self._next_id = _step(
             *state, boxes, scores, labels, self._start, self._next_id, self.max_ratio
@@ -97,7 +97,7 @@ class Linker:
         self._start += 1
         for number, row in zip(self._links["id"].tolist(), settled.view("V20").ravel().tolist(), strict=True):
             self._rows[number] += row
-        for number, label, first, last, count, total in closed.tolist():
+        for number, label, first, last, count, total, _ in closed.tolist():
             rows, length = self._rows.pop(number), min(last + self.num_frames, end) - first
             if total / count >= self.min_score and length >= self.min_frames:
                 values = np.frombuffer(rows, np.float32).reshape(-1, 5)[:length].astype(np.float64)
@@ -132,7 +132,7 @@ def _step(
         for rank, candidate in enumerate(free):
             if candidate < 0 or labels[candidate] != links[index]["label"]:
                 continue
-            if max_ratio and max(mean, scores[candidate]) > max_ratio * min(mean, scores[candidate]):
+            if max_ratio and not links[index]["best"] / max_ratio <= scores[candidate] <= mean * max_ratio:
                 continue
             if mean_iou(tails[index, gap:], boxes[candidate, : length - gap], 1) >= _LEAST_OVERLAP:
                 taken[index], free[rank] = candidate, -1
@@ -149,16 +149,14 @@ def _step(
         link = new_links[index]
         if index >= len(kept):
             link["id"], link["label"], link["first"] = next_id, labels[candidate], start
-            link["count"], link["total"], next_id = 0, 0, next_id + 1
+            link["count"], link["total"], link["best"], next_id = 0, 0, 0, next_id + 1
         tail = boxes[candidate] if candidate >= 0 else tails[kept[index]]
         new_tails[index] = 0
         _add(new_tails[index], tail)
         if candidate >= 0:
-            link["last"], link["count"], link["total"] = (
-                start,
-                link["count"] + 1,
-                link["total"] + scores[candidate],
-            )
+            link["last"], link["best"] = start, max(link["best"], scores[candidate])
+            link["count"] += 1
+            link["total"] += scores[candidate]
             _add(new_sums[index], tail)
             for frame in range(length):
                 new_sums[index, frame, 4] += scores[candidate]

@@ -37,7 +37,7 @@ class Detector:
     ) -> None:
         self.passes, self.normalize, self.num_frames, self.count = passes, normalize, num_frames, count
         self._ahead = {each.modality: (FLOW_STACK - 1) * (each.modality == "flow") for each in passes}
-        self._graphed = GraphedCall(self.step) if cuda_graph else self.step
+        self._step = GraphedCall(self.step) if cuda_graph else self.step
         self._waiting: dict[str, Tensor] = {}
         self._past: Sequence[Tensor] = ()
 
@@ -56,8 +56,7 @@ class Detector:
             inputs = [
                 self._waiting[each.modality][: count + self._ahead[each.modality]] for each in self.passes
             ]
-            # A single frame is bound by launching its kernels.
-            outputs = (self._graphed if count == 1 and new.is_cuda else self.step)(*inputs, *self._past)
+            outputs = self._step(*inputs, *self._past)
             self._past, peaks = outputs[: 2 * len(inputs)], outputs[2 * len(inputs) :]
             if peaks:
                 boxes, scores, labels = (each.cpu().numpy() for each in peaks)

@@ -20,6 +20,7 @@ from tallib.errors import (
     require_positive,
     require_switch,
 )
+from tallib.layers import packed
 from tallib.models.moc.backbones import BACKBONES, COARSEST_STRIDE, STRIDE
 from tallib.models.moc.detector import Detector, Pass
 from tallib.models.moc.inputs import CHANNELS, CONVENTIONS, Normalize, checked_size, size_for
@@ -36,7 +37,7 @@ _SLOWER_PARTS = {
     ".flow.backbone.trunk.": "flow_trunk_lr_share",
     ".sampling.": "offset_lr_share",
 }
-_MOST_EPOCHS = 50
+_TARGET_STEPS, _USUAL_BATCH, _USUAL_EPOCHS, _MOST_EPOCHS = 20_000, 16, 5, 50
 
 
 class MOC(TubeModule):
@@ -70,7 +71,7 @@ class MOC(TubeModule):
         neighbors: int = 0,
         movement_weight: float = 1.0,
         size_weight: float = 0.1,
-        target_steps: int = 20_000,
+        target_steps: int = _TARGET_STEPS,
         lr: float = 5e-4,
         trunk_lr_share: float = 1.0,
         flow_trunk_lr_share: float = 1.0,
@@ -82,7 +83,7 @@ class MOC(TubeModule):
         rgb_center_share: float = 0.5,
         rgb_box_share: float = 0.8,
         max_tubelets: int = 100,
-        max_score_ratio: float = 5.0,
+        max_score_ratio: float = 4.0,
         min_score: float = 0.005,
         min_frames: int = 1,
         cuda_graph: bool = True,
@@ -141,9 +142,18 @@ class MOC(TubeModule):
 
     @classmethod
     def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
-        # Clips that are all action cannot teach where one ends.
-        unbroken = {"max_score_ratio": 0.0} if summary.is_trimmed else {}
-        return {"num_classes": len(summary.class_names), "aspect": summary.aspect, **unbroken}
+        steps = given.get("target_steps", _TARGET_STEPS)
+        require_integer("target_steps", steps)
+        return {
+            "num_classes": len(summary.class_names),
+            "aspect": summary.aspect,
+            # Short epochs would leave most of a run to its validations.
+            "window_stride": min(
+                max(1, round(summary.num_boxes / (steps * _USUAL_BATCH / _USUAL_EPOCHS))), 8
+            ),
+            # Clips that are all action cannot teach where one ends.
+            **({"max_score_ratio": 0.0} if summary.is_trimmed else {}),
+        }
 
     @classmethod
     def for_data(cls, summary: DataSummary, **settings: Any) -> Self:
@@ -212,10 +222,11 @@ class MOC(TubeModule):
         center, box = self.hparams["rgb_center_share"], self.hparams["rgb_box_share"]
         return (center, box) if modality == "rgb" else (1 - center, 1 - box)
 
-    def detector(self) -> Detector:
+    def detector(self, streaming: bool = False) -> Detector:
+        networks = {name: packed(each) if streaming else each for name, each in self.networks.items()}
         passes = [
             Pass(network, name, mirrored, *self._shares(name))
-            for name, network in self.networks.items()
+            for name, network in networks.items()
             for mirrored in ((False, True) if self.hparams["flip_test"] else (False,))
         ]
         return Detector(
@@ -223,7 +234,7 @@ class MOC(TubeModule):
             self.normalize,
             self.sampling.num_frames,
             self.hparams["max_tubelets"],
-            self.hparams["cuda_graph"],
+            streaming and self.hparams["cuda_graph"] and self.device.type == "cuda",
         )
 
     def losses(self, *batch: Tensor) -> Tensor:
