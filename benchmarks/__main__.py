@@ -8,6 +8,7 @@ NAMES = (
     "hlnet",
     "live",
     "moc",
+    "moc_videos",
     "extraction",
     "extractors",
     "footage",

@@ -1,22 +1,16 @@
 """MOC against its plain form, at 288² and 7 frames: on a GPU if there is one, else on one CPU thread."""
 
 import itertools
-import subprocess
-import sys
-import tempfile
-import time
 from collections import deque
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import torch
 from torchvision import ops
 
 import tallib
-from benchmarks.generated_video import looped, write_scene
 from benchmarks.plain.moc import dense_maps, dense_peaks, plain_link, plain_network, read_at
-from benchmarks.timing import one_thread, peak_memory, report, seconds
+from benchmarks.timing import one_thread, report, seconds
 from tallib.layers import deform_conv2d
 from tallib.metrics import score_tubes
 from tallib.models import MOC
@@ -52,10 +46,6 @@ def run() -> None:
         report(f"Linking {length} windows of 100 tubelets", ours, plain)
         found = {"video": link(windows, names)}
         report("Scoring them", seconds(lambda f=found: score_tubes(f, {"video": f["video"][:3]})))
-    with tempfile.TemporaryDirectory() as folder:
-        scene = write_scene(Path(folder, "scene.mp4"), 320, 240)
-        for minutes in (6, 60):
-            subprocess.run([sys.executable, "-m", "benchmarks.moc", looped(scene, 60 * minutes)], check=True)
 
 
 def with_offsets(model: MOC) -> MOC:
@@ -152,18 +142,3 @@ def link(windows: list[tuple[np.ndarray, ...]], class_names: list[str]) -> list:
     for window in windows:
         linker.push(*window)
     return list(linker.finish())
-
-
-if __name__ == "__main__":
-    # The smallest input there is, so that an hour passes in minutes.
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    small = with_offsets(MOC(backbone="resnet18", resolution=32, head_width=16)).eval()
-    started = time.perf_counter()
-    last = deque(tallib.stream(small, sys.argv[1]), 1)[0]
-    note = f"{peak_memory() / 2**20:.0f} MiB at most"
-    report(
-        f"Stream of {last.time / 60:.0f} minutes, a frame",
-        (time.perf_counter() - started) / last.frame,
-        note=note,
-    )

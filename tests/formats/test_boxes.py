@@ -160,7 +160,7 @@ def test_ucf101_24s_real_tubes(public, tmp_path):
 
 
 def test_a_published_detectors_tubes_on_ucf_sports(public):
-    """Against a separate evaluator's figures. The detector's corners are pixels, and the truth's are edges."""
+    """Against a separate evaluator's figures. The detector's corners are pixels, the truth's edges."""
     root = public / "ucf-sports-tubes"
     rows = pd.read_csv(root / "ground_truth_test.csv")
     truth = {

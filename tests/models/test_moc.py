@@ -2,6 +2,7 @@ import copy
 
 import numpy as np
 import pytest
+import timm
 import torch
 from numpy.testing import assert_allclose
 from torch.testing import assert_close
@@ -131,6 +132,21 @@ def test_only_a_trained_trunk_is_frozen_with_its_statistics():
     trunk = copy.deepcopy(model).train().networks["rgb"].backbone.trunk
     assert [each.training for each in (trunk.bn1, trunk.layer1, trunk.layer2)] == [False, False, True]
     assert not trunk.conv1.weight.requires_grad
+
+
+def test_dla_takes_the_weights_of_timms_classifier(monkeypatch):
+    classifier, create = timm.create_model("dla34"), timm.create_model
+    monkeypatch.setattr(
+        timm, "create_model", lambda name, **own: classifier if own.get("pretrained") else create(name, **own)
+    )
+    model, images = MOC(pretrained=True).eval(), torch.randn(1, 3, 64, 64)
+    assert_close(
+        model.networks["rgb"].backbone(images)[1],
+        classifier.eval().forward_features(images),
+        atol=1e-2,
+        rtol=1e-3,
+    )
+    assert "pretrained" not in model.hparams
 
 
 def test_the_published_sizes():

@@ -1,5 +1,6 @@
 """Frames and their optical flow, for the models that look at pictures."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -15,11 +16,17 @@ from tallib.structures import Array, Footage, Video
 from tallib.video.flow import flow_images
 from tallib.video.frames import Frame, Size, index_frames, read_frames, reduced
 
+log = logging.getLogger(__name__)
+
 Images: TypeAlias = dict[str, Array]
 """uint8 [frames, height, width, 3] for "rgb", "flow" or both. A frame's flow leads to the next frame."""
 _Done = TypeVar("_Done")
 _SPARE_PIXELS = 1.25
 """Frames are decoded this much larger than the network's input, for crops to draw on."""
+NEEDS_STORED_FLOW = (
+    "these weights take the Brox flow that comes as images with UCF101-24 and JHMDB, and ours would give "
+    "wrong results. Use data=ucf101_24 or data=jhmdb with those images, or the RGB weights alone."
+)
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,11 @@ class FrameStore:
                 budget -= size
                 fitting += [video] * (video not in self._held)
 
+        if left := len(videos) - len({*fitting, *self._held}):
+            log.info(
+                f"{left:,} of {len(videos):,} videos do not fit into memory, and are read from their files."
+            )
+
         def whole(video: Video) -> tuple[Video, Images]:
             return video, self._decoded(video, 0, footage_of(video).num_frames)
 
@@ -126,12 +138,6 @@ class FrameStore:
         if video.stored_flow and self.wanted.stored_flow:
             images["flow"] = read_frames(video.stored_flow, self._flow_footage[video], start, stop, size)
         return images
-
-
-NEEDS_STORED_FLOW = (
-    "these weights take the Brox flow that comes as images with UCF101-24 and JHMDB, and ours would give "
-    "wrong results. Use data=ucf101_24 or data=jhmdb with those images, or the RGB weights alone."
-)
 
 
 def padded(images: Array, length: int) -> Array:

@@ -25,6 +25,10 @@ class SegmentTask(Task):
     least_rate = DEFAULT_RATE
 
     def split(self, videos: Sequence[Video], split: Split) -> Parts:
+        if any(video.tubes for video in videos) and not any(len(video.segments) for video in videos):
+            raise InputError(
+                "The data has boxes and no segments. Use model=moc, or on a CPU model=moc_small."
+            )
         return split(videos)
 
     def check_training(self, parts: Parts) -> None:
