@@ -4,13 +4,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import deque
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 import torch
 
 import tallib
@@ -59,9 +59,7 @@ def run() -> None:
         report(
             "moc predicts a frame of 240p", seconds(partial(tallib.predict, full, scenes[0]), 1, 0) / count
         )
-        for minutes in (6, 60):
-            command = [sys.executable, "-m", "benchmarks.moc_videos", looped(scenes[0], 60 * minutes)]
-            subprocess.run(command, check=True)
+        subprocess.run([sys.executable, "-m", "benchmarks.moc_videos", looped(scenes[0], 3600)], check=True)
 
 
 if __name__ == "__main__":
@@ -70,10 +68,12 @@ if __name__ == "__main__":
     # The smallest input there is, so that an hour passes in minutes.
     tiny = with_offsets(MOC(backbone="resnet18", resolution=32, head_width=16)).eval()
     started = time.perf_counter()
-    last = deque(tallib.stream(tiny, sys.argv[1]), 1)[0]
-    note = f"{peak_memory() / 2**20:.0f} MiB at most"
-    report(
-        f"Stream of {last.time / 60:.0f} minutes, a frame",
-        (time.perf_counter() - started) / last.frame,
-        note=note,
-    )
+    marks = [360, 3599]
+    for update in tallib.stream(tiny, sys.argv[1]):
+        if marks and update.time >= marks[0]:
+            note = f"{psutil.Process().memory_info().rss / 2**20:.0f} MiB now, {peak_memory() / 2**20:.0f} at most"
+            report(
+                f"Stream of {marks.pop(0) / 60:.0f} minutes, a frame",
+                (time.perf_counter() - started) / update.frame,
+                note=note,
+            )

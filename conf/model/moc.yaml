@@ -34,7 +34,7 @@ weight_decay: 0.0
 lr_drop_epochs: null  # a tenth of the rate after each, such as [6,8]; null is a cosine
 
 # Prediction
-flip_test: false  # also look at the mirrored frames: a little better, at twice the time
+flip_test: false  # also look at the mirrored frames: as the authors do, at twice the time
 rgb_center_share: 0.5  # with both streams, RGB's share in the centres
 rgb_box_share: 0.8  # and in movement and size
 max_tubelets: 100  # of a window
