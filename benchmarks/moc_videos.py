@@ -71,7 +71,8 @@ if __name__ == "__main__":
     marks = [360, 3599]
     for update in tallib.stream(tiny, sys.argv[1]):
         if marks and update.time >= marks[0]:
-            note = f"{psutil.Process().memory_info().rss / 2**20:.0f} MiB now, {peak_memory() / 2**20:.0f} at most"
+            held = psutil.Process().memory_info().rss
+            note = f"{held / 2**20:.0f} MiB now, {peak_memory() / 2**20:.0f} at most"
             report(
                 f"Stream of {marks.pop(0) / 60:.0f} minutes, a frame",
                 (time.perf_counter() - started) / update.frame,

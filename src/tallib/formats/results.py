@@ -107,7 +107,7 @@ def read_results(path: str | Path) -> ResultFile:
                 for name, (width, height) in scored.get("frame_sizes", {}).items()
             }
             return ResultFile(
-                of_one_kind(results, str(path), bool(sizes)),
+                _of_one_kind(results, str(path), bool(sizes)),
                 scored.get("protocol"),
                 scored.get("videos"),
                 scored.get("proposals_sha256"),
@@ -115,7 +115,7 @@ def read_results(path: str | Path) -> ResultFile:
             )
 
 
-def of_one_kind(results: dict[str, Result], origin: str, are_tubes: bool = False) -> dict[str, Result]:
+def _of_one_kind(results: dict[str, Result], origin: str, are_tubes: bool = False) -> dict[str, Result]:
     """An empty list reads as segments, but among tubes it is tubes."""
     if are_tubes or any(isinstance(each, Tubes) for each in results.values()):
         results = {

@@ -38,7 +38,9 @@ def score_files(
     if Path(annotations).suffix.lower() == ".pkl":
         videos = read_tube_pickle(Path(annotations).expanduser(), tested=file.results)
     else:
-        videos = read_annotations(annotations, task="tubes" if are_tubes else None)
+        # Results that are all empty could be of any kind.
+        task = "tubes" if are_tubes else "segments" if any(map(len, file.results.values())) else None
+        videos = read_annotations(annotations, task=task)
     index = VideoIndex(video.id for video in videos)
     predictions = by_annotated_id(file.results, index, str(results))
     if predictions and not any(video.id in predictions for video in videos):
