@@ -1,14 +1,13 @@
 _target_: tallib.models.MOC
 
-# Network. Null is chosen from the data.
-num_classes: null
+# Network
 num_frames: 7  # of a tubelet
 backbone: dla34  # or resnet18
 head_width: 256  # of the centre and movement branches
 shortcut: false  # also tell the classes straight from the trunk, which learns them many times sooner
 pretrained: true  # download the trunk's ImageNet weights, unless weights= or resume= gives others
 
-# Input
+# Input. Null is chosen from the data.
 modality: rgb  # or flow, or both: a network for each, and their maps fused
 flow_source: dis  # computed from the frames; or brox, the images that come with UCF101-24 and JHMDB
 resolution: 288  # the input has about as many pixels as a square of this side

@@ -73,7 +73,7 @@ def test_anomalous_videos_without_segments_count_only_as_videos(tmp_path, warnin
         ({"a": {"times": [1, 0], "scores": [1, 0]}}, "rising times"),
         ({"a": {"times": [0, 1], "scores": [1, None]}}, "finite scores"),
         ({"a": {"scores": [1]}}, "expected"),
-        ({"a": {"times": [0], "scores": [1]}, "b": []}, "mixes segments and score curves"),
+        ({"a": {"times": [0], "scores": [1]}, "b": []}, "mixes kinds of results"),
     ],
 )
 def test_unfit_curves_are_refused(tmp_path, results, message):

@@ -208,7 +208,7 @@ def test_a_public_dataset_trains_by_its_recipe_and_names_a_missing_frame(jhmdb, 
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(quick_moc, tmp_path):
-    command = [*quick_moc, "trainer.max_epochs=2", "model.window_stride=4"]
+    command = [*quick_moc, "trainer.max_epochs=2"]
     train(command, tmp_path / "whole")
     with pytest.raises(MemoryError):
         train(command, tmp_path / "broken", "+callbacks.crash._target_=tests.helpers.Crash")

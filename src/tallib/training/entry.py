@@ -60,6 +60,7 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
 
 
 def _without_internals(message: str) -> str:
-    lines = message.partition("Config search path:")[0].strip().splitlines()
+    # Hydra gives each of a group's choices a line.
+    lines = message.partition("Config search path:")[0].replace("\n\t", " ").strip().splitlines()
     noise = ("full_key:", "object_type=", "reference_type=")
     return "\n".join(line for line in lines if line.strip() and not line.strip().startswith(noise))
