@@ -1,26 +1,23 @@
 """Frames and their optical flow, for the models that look at pictures."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 import numpy as np
-from joblib import cpu_count
-from tqdm.auto import tqdm
 
 from tallib.errors import Faults, InputError, some
 from tallib.formats.files import reading
 from tallib.structures import Array, Footage, Video
 from tallib.video.flow import flow_images
 from tallib.video.frames import Frame, Size, index_frames, read_frames, reduced
+from tallib.video.threads import in_threads
 
 log = logging.getLogger(__name__)
 
 Images: TypeAlias = dict[str, Array]
 """uint8 [frames, height, width, 3] for "rgb", "flow" or both. A frame's flow leads to the next frame."""
-_Done = TypeVar("_Done")
 _SPARE_PIXELS = 1.25
 """Frames are decoded this much larger than the network's input, for crops to draw on."""
 NEEDS_STORED_FLOW = (
@@ -54,7 +51,7 @@ def footage_of(video: Video) -> Footage:
 
 def with_footage(videos: Sequence[Video], faults: Faults) -> list[Video]:
     """Those whose frames can be read, each with their count and size."""
-    return list(_in_threads(_indexed, videos, "Counting frames", faults))
+    return [indexed for _, indexed in in_threads(_indexed, videos, "Counting frames", faults)]
 
 
 def _indexed(video: Video) -> Video:
@@ -67,19 +64,6 @@ def _indexed(video: Video) -> Video:
             raise InputError(f"{video.media} lacks frame {found.num_frames + 1} of {stated.num_frames}.")
         found = replace(found, width=stated.width, height=stated.height)
     return replace(video, footage=found)
-
-
-def _in_threads(
-    work: Callable[[Video], _Done], videos: Sequence[Video], title: str, faults: Faults
-) -> Iterator[_Done]:
-    pool = ThreadPoolExecutor(cpu_count())
-    try:
-        jobs = [pool.submit(work, video) for video in videos]
-        for job in tqdm(jobs, title, leave=False, delay=2, disable=None):
-            with faults.collect():
-                yield job.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 class FrameStore:
@@ -111,11 +95,11 @@ class FrameStore:
                 f"{left:,} of {len(videos):,} videos do not fit into memory, and are read from their files."
             )
 
-        def whole(video: Video) -> tuple[Video, Images]:
-            return video, self._decoded(video, 0, footage_of(video).num_frames)
+        def whole(video: Video) -> Images:
+            return self._decoded(video, 0, footage_of(video).num_frames)
 
         with Faults() as faults:
-            self._held.update(_in_threads(whole, fitting, "Decoding frames", faults))
+            self._held.update(in_threads(whole, fitting, "Decoding frames", faults))
 
     def read(self, video: Video, start: int, stop: int) -> Images:
         """Fewer than asked for if the video ends sooner."""

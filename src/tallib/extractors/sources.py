@@ -2,14 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import orjson
-from joblib import cpu_count
-from tqdm.auto import tqdm
 
 from tallib.errors import Faults, InputError, require_positive
 from tallib.formats.cache import cache_folder, state_digest
@@ -18,6 +15,7 @@ from tallib.formats.files import read_json, reading, write_json
 from tallib.structures import Extraction, Video
 from tallib.video import Media, inspect_media
 from tallib.video.image_folders import frame_files
+from tallib.video.threads import in_threads
 
 MAX_HOURS = 72
 
@@ -34,16 +32,7 @@ class Source:
 
 def inspect_videos(videos: Sequence[Video], faults: Faults) -> dict[str, Source]:
     """By id, the videos whose `media` can be read. Only folders of images use their `fps` or `duration`."""
-    sources = {}
-    pool = ThreadPoolExecutor(cpu_count())
-    try:
-        jobs = [(video.id, pool.submit(_inspect, video)) for video in videos]
-        for name, job in tqdm(jobs, "Inspecting videos", leave=False, delay=2, disable=None):
-            with faults.collect():
-                sources[name] = job.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return sources
+    return {video.id: source for video, source in in_threads(_inspect, videos, "Inspecting videos", faults)}
 
 
 def _inspect(video: Video) -> Source:
