@@ -33,10 +33,8 @@ def deform_conv2d(
         each.permute(0, 2, 3, 1).contiguous() for each in (maps, offsets, mask, weight)
     )
     if maps.is_cpu and not torch.compiler.is_compiling():
-        exact = torch.promote_types(maps.dtype, torch.float32)
         with without_autocast(maps.device):
-            tensors = (each.to(exact) for each in (maps, offsets, mask, weight.flatten(1)))
-            outputs = CpuDeformable.apply(*tensors, tuple(stride))
+            outputs = CpuDeformable.apply(maps, offsets, mask, weight.flatten(1).to(maps.dtype), tuple(stride))
         outputs = (outputs if bias is None else outputs + bias).to(maps.dtype)
     else:
         sample = _fused_gathering() if maps.is_cuda and not torch.compiler.is_compiling() else gathered_taps

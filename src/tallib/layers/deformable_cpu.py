@@ -18,7 +18,10 @@ _SUMS_IN_ANY_ORDER = {"reassoc", "contract"}
 
 
 class CpuDeformable(torch.autograd.Function):
-    """For contiguous channels-last tensors and a kernel [outputs, 9·C]. The samples are never kept."""
+    """For contiguous channels-last tensors and a kernel [outputs, 9·C]. The samples are never kept.
+
+    Sampling is in float32 at least, and the products are in the kernel's precision.
+    """
 
     @staticmethod
     def forward(
@@ -26,32 +29,38 @@ class CpuDeformable(torch.autograd.Function):
     ) -> Tensor:
         ctx.save_for_backward(maps, offsets, mask, kernel)
         ctx.stride = stride
-        outputs = maps.new_empty(*mask.shape[:3], len(kernel))
+        inputs = [_exact(each) for each in (maps, offsets, mask)]
+        outputs = kernel.new_empty(*mask.shape[:3], len(kernel))
         for block in _blocks(mask, kernel):
-            samples = maps.new_empty(1, block.stop - block.start, kernel.shape[1])
-            _sample(*_arguments(maps, offsets, mask, samples[0], block.start, stride))
-            outputs.flatten(0, 2)[block] = linear(samples, kernel)[0]
+            samples = inputs[0].new_empty(1, block.stop - block.start, kernel.shape[1])
+            _sample(*_arguments(*inputs, samples[0], block.start, stride))
+            outputs.flatten(0, 2)[block] = linear(samples.to(kernel.dtype), kernel)[0]
         return outputs
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        maps, offsets, mask, kernel = ctx.saved_tensors
-        for_inputs = [torch.zeros_like(each) for each in (maps, offsets, mask)]
-        for_kernel, transposed = torch.zeros_like(kernel), kernel.T.contiguous()
+        *saved, kernel = ctx.saved_tensors
+        inputs = [_exact(each) for each in saved]
+        for_inputs = [torch.zeros_like(each) for each in inputs]
+        for_kernel, transposed = inputs[0].new_zeros(kernel.shape), kernel.T.contiguous()
         incoming = gradients[0].contiguous().flatten(0, 2)
         with torch.autocast("cpu", enabled=False):
-            for block in _blocks(mask, kernel):
-                samples = linear(incoming[None, block], transposed)[0].contiguous()
-                _spread(*_arguments(maps, offsets, mask, samples, *for_inputs, block.start, ctx.stride))
-                for_kernel += outer_products(incoming[block], samples)
+            for block in _blocks(saved[2], kernel):
+                samples = _exact(linear(incoming[None, block], transposed)[0]).contiguous()
+                _spread(*_arguments(*inputs, samples, *for_inputs, block.start, ctx.stride))
+                for_kernel += outer_products(incoming[block], samples.to(kernel.dtype))
         return *for_inputs, for_kernel, None
 
 
+def _exact(values: Tensor) -> Tensor:
+    return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
 def _blocks(mask: Tensor, kernel: Tensor) -> Iterator[slice]:
-    """Of output cells."""
-    total = math.prod(mask.shape[:3])
-    size = -(-total // max(1, round(total * kernel.shape[1] / _SAMPLES_AT_ONCE)))
+    """Of output cells. Each reorders the whole kernel, so a large one takes larger blocks."""
+    total, most = math.prod(mask.shape[:3]), max(_SAMPLES_AT_ONCE, 2 * kernel.numel())
+    size = -(-total // max(1, round(total * kernel.shape[1] / most)))
     return (slice(first, min(first + size, total)) for first in range(0, total, max(size, 1)))
 
 

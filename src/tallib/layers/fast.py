@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.grad import conv2d_weight
 
 _FEWEST_PRODUCTS = 100**2
 """Of a sample, for which a call of its own pays."""
@@ -40,8 +39,10 @@ def row_products(first: Tensor, second: Tensor) -> Tensor:
 def outer_products(first: Tensor, second: Tensor) -> Tensor:
     """`first.T @ second` for [rows, channels] on a CPU, as the gradient of a 1×1 kernel."""
     outputs, inputs = (rows[None, None].permute(0, 3, 1, 2) for rows in (first, second))
-    shape = first.shape[1], second.shape[1], 1, 1
-    return conv2d_weight(inputs, shape, outputs, dilation=2).flatten(1)
+    # `torch.nn.grad.conv2d_weight` would first fill a kernel that nobody reads.
+    kernel, wanted = first.new_empty(first.shape[1], second.shape[1], 1, 1), [False, True, False]
+    layout = None, [1, 1], [0, 0], [2, 2], False, [0, 0], 1
+    return torch.ops.aten.convolution_backward(outputs, inputs, kernel, *layout, wanted)[1].flatten(1)
 
 
 def broadcast(vector: Tensor, shape: tuple[int, ...]) -> Tensor:
