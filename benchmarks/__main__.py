@@ -9,6 +9,7 @@ NAMES = (
     "live",
     "moc",
     "moc_videos",
+    "dstc",
     "extraction",
     "extractors",
     "footage",

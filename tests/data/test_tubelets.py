@@ -53,7 +53,7 @@ def test_memory_file_and_stream_give_the_same_images(data):
     held, unheld = FrameStore([video], BOTH), FrameStore([video], BOTH)
     held.hold([video], 1e9)
     unheld.hold([video], 1000)
-    streamed = [images for _, images in with_flow(each_frame(video.media, BOTH.most), BOTH.modalities)]
+    streamed = [images for _, images in with_flow(each_frame(video.media, BOTH.fit), BOTH)]
     for start, stop in ((0, 7), (10, 17), (20, 27), (23, 24)):
         for name in BOTH.modalities:
             wanted = np.concatenate([images[name] for images in streamed[start:stop]])

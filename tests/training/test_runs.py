@@ -138,7 +138,7 @@ def test_the_config_repeats_the_constructor(name):
     if "pretrained" in defaults:  # a run downloads by default, and a constructor does not
         defaults["pretrained"] = True
     assert set(config) == {"_target_", *defaults}
-    assert all(config[name] in (None, default) for name, default in defaults.items())
+    assert all(config[name] in (None, default) for name, default in OmegaConf.create(defaults).items())
 
 
 @pytest.mark.parametrize(
@@ -162,3 +162,10 @@ def test_a_launcher_with_other_processes_than_asked_for_is_refused(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     with pytest.raises(ValueError, match="started 2 processes"):
         hardware_arguments({"accelerator": "cpu"})
+
+
+def test_gradients_are_clipped_in_mixed_precision(quick, tmp_path):
+    mixed = ["trainer.precision=bf16-mixed", "trainer.max_epochs=1", "trainer.limit_train_batches=2"]
+    train(quick, tmp_path, *mixed, "trainer.gradient_clip_val=1e-6", "model.weight_decay=0")
+    saved = torch.load(tmp_path / "checkpoints/last.ckpt", weights_only=True)
+    assert 0 < saved["optimizer_states"][0]["state"][0]["exp_avg"].norm() < 1e-6

@@ -53,7 +53,7 @@ def test_two_recordings_joined_into_one_file(tmp_path):
 
 def test_a_phones_video_is_upright_and_large_frames_shrink(tmp_path):
     path = write_film(tmp_path / "phone.mp4", even_times(10, 1), fps=10, turn={"degrees": 90})
-    frame = next(each_frame(path, most=(24, 100)))
+    frame = next(each_frame(path, lambda size: (24, size[1])))
     assert frame.source_size == index_frames(path).size == (48, 64)
     assert frame.image.shape == (64, 24, 3)
 

@@ -19,7 +19,8 @@ def extract(
     fps: float | None,
     device: str | None,
 ) -> None:
-    from tallib.extractors import DEFAULT_EXTRACTORS, extractor_names
+    from tallib.extractors import DEFAULT_EXTRACTORS
+    from tallib.extractors.choosing import with_checkpoints, with_extractors
     from tallib.extractors.saving import extract_to_folder
     from tallib.formats.media import find_videos, named_inputs
     from tallib.structures import Extraction
@@ -34,16 +35,20 @@ def extract(
         if not (saved := saved_extraction(read_checkpoint(like))):
             raise InputError(f"{like}: {OUTSIDE_FEATURES}")
         extraction = saved
-    given: dict[str, Any] = {
-        "extractors": extractor and extractor_names(extractor),
-        "rate": rate,
-        "crops": crops,
-    }
+    if extractor:
+        extraction = with_extractors(extraction, with_checkpoints(extractor, _load))
+    given: dict[str, Any] = {"rate": rate, "crops": crops}
     extraction = replace(extraction, **{name: value for name, value in given.items() if value is not None})
     devices = devices_of(device) if device else None
     with Faults() as faults:
         if written := extract_to_folder(named, output, extraction, fps, devices, faults):
             print(f"Wrote the features of {count_videos(written)} to {output}: {extraction}")
+
+
+def _load(checkpoint: Path) -> object:
+    from tallib.inference import load  # only a checkpoint is worth importing Lightning for
+
+    return load(checkpoint)
 
 
 def devices_of(kind: str | None) -> list[str]:

@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, summary in _HYDRA_COMMANDS.items():
         subcommands.add_parser(name, help=summary)
 
-    summary = "find the segments or tubes, or score the anomalies, in new videos"
+    summary = "find the segments, tubes or class, or score the anomalies, of new videos"
     predict = subcommands.add_parser("predict", help=summary, description=summary)
     predict.set_defaults(command=predicting.predict)
     predict.add_argument(
@@ -85,9 +85,17 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SHARE",
         help="of held-out normal snippets above the events' threshold; default: the run's, 0.01",
     )
-    tubes = predict.add_argument_group("MOC")
-    tubes.add_argument("--render", type=Path, metavar="DIR", help="write each video with its tubes drawn")
-    tubes.add_argument(
+    drawing = predict.add_argument_group("MOC and DSTC")
+    drawing.add_argument(
+        "--render",
+        type=Path,
+        metavar="DIR",
+        help="write each video with its tubes, or its best class's heat map",
+    )
+    drawing.add_argument(
+        "--layer", type=int, choices=(1, 2, 3, 4), help="of a heat map: earlier ones are finer; default: 4"
+    )
+    drawing.add_argument(
         "--show",
         type=float,
         metavar="SCORE",
@@ -113,7 +121,8 @@ def _parser() -> argparse.ArgumentParser:
         "--extractor",
         action="append",
         metavar="NAME",
-        help="default, offline, appearance, motion, logmel, image[:TIMM_MODEL], flow, video or audio; "
+        help="default, offline, appearance, motion, logmel, image[:TIMM_MODEL], flow, video, audio "
+        "or a DSTC's checkpoint; "
         "repeat it to join several",
     )
     extract.add_argument("--rate", type=float, help="rows a second; default: 4")

@@ -10,7 +10,7 @@ from tallib.garbage import collection_paused
 if TYPE_CHECKING:
     from tallib.models import TaskModule
 
-_SHOWN_SCORE = 0.1
+_SHOWN_SCORE, _HEAT_LAYER = 0.1, 4
 
 
 def predict(
@@ -27,6 +27,7 @@ def predict(
     option: list[str],
     render: Path | None,
     show: float | None,
+    layer: int | None,
 ) -> None:
     from tallib.formats import read_class_scores
     from tallib.formats.results import check_result_path, write_results
@@ -41,14 +42,21 @@ def predict(
         from tallib.cli.online import follow
         from tallib.inference import predict_each
         from tallib.inference.streaming import is_live
-        from tallib.models import TubeModule
+        from tallib.models import DSTC, TubeModule
 
     live = [each for each in inputs if format or is_live(each)]
     if not online and (live or option):
         raise InputError("An address, a device, a pipe, --format and --option need --online.")
     model = _model(checkpoint, false_alarm_rate).to(devices_of(device)[0])
-    if (render or show is not None) and not isinstance(model, TubeModule):
-        raise InputError(f"--render and --show are for tubes, and a {type(model).__name__} finds none.")
+    for option_name, value, kinds in (
+        ("render", render, (TubeModule, DSTC)),
+        ("show", show, TubeModule),
+        ("layer", layer, DSTC),
+    ):
+        if value is not None and not isinstance(model, kinds):
+            raise InputError(
+                f"--{option_name} does not apply to a {type(model).__name__}. See tallib predict --help."
+            )
     if render and live:
         raise InputError("--render reads a video a second time, so it needs a file or a folder of images.")
     show = _SHOWN_SCORE if show is None else show
@@ -74,13 +82,26 @@ def predict(
         if output and results:
             write_results(output, results)
             print(f"Wrote the results of {count_videos(len(results))} to {output}")
-        if render and results:
-            from tallib.report import render_tubes
+        for name, result in results.items() if render else ():
+            with faults.collect():
+                drawn = _render(model, sources[name], result, films[name], fps, show, layer or _HEAT_LAYER)
+                print(f"Drew {drawn} into {films[name]}")
 
-            for name, tubes in results.items():
-                with faults.collect():
-                    render_tubes(sources[name], tubes[tubes.scores >= show], films[name], fps)
-                    print(f"Drew the tubes that score at least {show:g} into {films[name]}")
+
+def _render(
+    model: "TaskModule", video: Path, result: Any, output: Path, fps: float | None, show: float, layer: int
+) -> str:
+    """Says what it drew."""
+    from tallib.inference import heat_maps
+    from tallib.report import render_heat, render_tubes
+    from tallib.structures import Tubes
+
+    if isinstance(result, Tubes):
+        render_tubes(video, result[result.scores >= show], output, fps)
+        return f"the tubes that score at least {show:g}"
+    heat = heat_maps(model, video, result.label, layer)
+    render_heat(video, heat, f"{result.label} {result.scores[0]:.2f}", output, fps)
+    return f"the heat map of {result.label}"
 
 
 def _rendered_paths(folder: Path, sources: dict[str, Path]) -> dict[str, Path]:

@@ -2,7 +2,7 @@
 
 from tallib.data.bags import BagBatch, EvaluationBags
 from tallib.data.datamodule import TaskDataModule
-from tallib.data.datamodules import AnomalyDataModule, SegmentDataModule, TubeDataModule
+from tallib.data.datamodules import AnomalyDataModule, ClassDataModule, SegmentDataModule, TubeDataModule
 from tallib.data.demo import read_demo
 from tallib.data.preparation import PreparedData, prepare
 from tallib.data.sampling import Sampling
@@ -13,6 +13,7 @@ from tallib.data.windows import EvaluationWindows, Window, WindowBatch
 __all__ = [
     "AnomalyDataModule",
     "BagBatch",
+    "ClassDataModule",
     "DataSummary",
     "EvaluationBags",
     "EvaluationWindows",

@@ -1,5 +1,6 @@
 """One random view of all the frames of a window: mirror, colour, zoom out and crop."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -11,6 +12,7 @@ from tallib.video.flow import STILL, mirror_flow
 _FILL = (120, 114, 104)
 _CROP_OVERLAPS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 _CROP_TRIALS = 50
+_PLACES = np.array([(0.5, 0.5), (0, 0), (0, 1), (1, 0), (1, 1)])
 _GRAY = np.full((3, 3), 1 / 3)
 _AROUND_GRAY = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / np.sqrt(3)
 
@@ -37,6 +39,23 @@ class Framing:
         corner = np.tile(random.uniform(1 - side, 0, 2), 2)
         region = corner + side * _random_crop(random, (tubelets - corner) / side, 1 / zoom_in)
         return cls(region, random.random() < 0.5, _random_colors(random))
+
+    @classmethod
+    def square(
+        cls, size: tuple[int, int], scale: float = 1, place: Sequence[float] = (0.5, 0.5)
+    ) -> "Framing":
+        """Of `scale` times the short side of a frame of that `size`. A corner's `place` has only 0 and 1."""
+        sides = max(1, int(scale * min(size))) / np.array(size)
+        near = np.array(place) * (1 - sides)
+        return cls(np.r_[near, near + sides].clip(0, 1))
+
+    @classmethod
+    def random_square(
+        cls, random: np.random.Generator, size: tuple[int, int], zoom_in: float, mirror: bool, tint: bool
+    ) -> "Framing":
+        """At one of five scales, in the centre or a corner."""
+        region = cls.square(size, zoom_in ** -(random.integers(5) / 4), random.choice(_PLACES)).region
+        return cls(region, mirror and random.random() < 0.5, _random_colors(random) if tint else None)
 
     def boxes(self, tubelets: Array) -> tuple[Array, Array]:
         """In shares of the view and clipped to it, and which tubelets have all their centres inside."""

@@ -7,15 +7,17 @@ import cv2
 
 from tallib.data.bags import EvaluationBags, TrainingBags, check_length
 from tallib.data.batches import Batches
+from tallib.data.clips import ClipSampling, TrainingClips
 from tallib.data.datamodule import TaskDataModule
 from tallib.data.frames import FrameFormat, FrameStore
 from tallib.data.loading import memory_budget
 from tallib.data.preparation import PreparedData
 from tallib.data.sampling import Sampling
-from tallib.data.tubelets import EvaluationStretches, TrainingTubelets, TubeletSampling
+from tallib.data.stretches import EvaluationStretches
+from tallib.data.tubelets import TrainingTubelets, TubeletSampling
 from tallib.data.windows import EvaluationWindows, TrainingWindows
 from tallib.errors import require_choice, require_switch
-from tallib.metrics import FRAME_RATES, PROTOCOLS, TUBE_PROTOCOLS
+from tallib.metrics import CLASS_PROTOCOLS, FRAME_RATES, PROTOCOLS, TUBE_PROTOCOLS
 from tallib.structures import Video
 
 _FRAME_WORKERS = 12
@@ -79,35 +81,21 @@ class AnomalyDataModule(TaskDataModule):
         return f"up to {self.max_length} snippets of each video"
 
 
-class TubeDataModule(TaskDataModule):
-    """Windows of frames to train on, and whole videos to score. `settings` are as above.
-
-    Up to `memory` bytes of decoded frames stay in memory (a quarter of it). With `score_unlinked`,
-    frame-mAP is also taken from the tubelets before they are linked.
-    """
+class FrameDataModule(TaskDataModule):
+    """Whole videos to score. Up to `memory` bytes of decoded frames stay in memory (a quarter of it)."""
 
     def __init__(
         self,
         data: PreparedData,
         wanted: FrameFormat,
-        sampling: TubeletSampling,
+        batch_size: int,
+        protocol: str,
         *,
-        batch_size: int = 16,
-        augment: bool = True,
-        protocol: str = "act",
-        score_unlinked: bool = False,
         memory: float | None = None,
         **settings: Any,
     ) -> None:
-        require_choice("data.protocol", protocol, TUBE_PROTOCOLS)
-        require_switch("data.score_unlinked", score_unlinked)
         super().__init__(data, batch_size, protocol, **settings)
-        self.sampling, self.score_unlinked, self.memory = sampling, score_unlinked, memory
-        self.store = FrameStore(data.videos, wanted)
-        if data.train:
-            self.train_samples = TrainingTubelets(
-                data.train, self.store, sampling, augment, data.summary.class_names
-            )
+        self.store, self.memory = FrameStore(data.videos, wanted), memory
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
@@ -128,7 +116,60 @@ class TubeDataModule(TaskDataModule):
         stretches = EvaluationStretches(videos, self.store)
         return stretches, stretches.batches()
 
+
+class TubeDataModule(FrameDataModule):
+    """Windows of frames to train on. `settings` are those of `FrameDataModule`.
+
+    With `score_unlinked`, frame-mAP is also taken from the tubelets before they are linked.
+    """
+
+    def __init__(
+        self,
+        data: PreparedData,
+        wanted: FrameFormat,
+        sampling: TubeletSampling,
+        *,
+        batch_size: int = 16,
+        augment: bool = True,
+        protocol: str = "act",
+        score_unlinked: bool = False,
+        **settings: Any,
+    ) -> None:
+        require_choice("data.protocol", protocol, TUBE_PROTOCOLS)
+        require_switch("data.score_unlinked", score_unlinked)
+        super().__init__(data, wanted, batch_size, protocol, **settings)
+        self.sampling, self.score_unlinked = sampling, score_unlinked
+        if data.train:
+            self.train_samples = TrainingTubelets(
+                data.train, self.store, sampling, augment, data.summary.class_names
+            )
+
     def describe_samples(self) -> str:
-        wanted = self.store.wanted
-        kinds = " and ".join(wanted.modalities).replace("rgb", "RGB")
-        return f"windows of {self.sampling.num_frames} frames of {kinds} at {wanted.width}×{wanted.height}"
+        return f"windows of {self.sampling.num_frames} frames of {self.store.wanted}"
+
+
+class ClassDataModule(FrameDataModule):
+    """A clip of each video to train on. `settings` are those of `FrameDataModule`."""
+
+    def __init__(
+        self,
+        data: PreparedData,
+        wanted: FrameFormat,
+        sampling: ClipSampling,
+        *,
+        batch_size: int = 16,
+        augment: bool = True,
+        protocol: str = "video",
+        **settings: Any,
+    ) -> None:
+        require_choice("data.protocol", protocol, CLASS_PROTOCOLS)
+        super().__init__(data, wanted, batch_size, protocol, **settings)
+        self.sampling = sampling
+        if data.train:
+            self.train_samples = TrainingClips(
+                data.train, self.store, sampling, augment, data.summary.class_names
+            )
+
+    def describe_samples(self) -> str:
+        count, span = self.sampling.num_frames, self.sampling.span
+        return f"clips of {count}{f' in {span}' * (span > count)} frames of {self.store.wanted}"

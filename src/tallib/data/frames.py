@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import median_low
 from typing import TypeAlias
 
 import numpy as np
@@ -10,16 +11,16 @@ import numpy as np
 from tallib.errors import Faults, InputError, some
 from tallib.formats.files import reading
 from tallib.structures import Array, Footage, Video
-from tallib.video.flow import flow_images
-from tallib.video.frames import Frame, Size, index_frames, read_frames, reduced
+from tallib.video.flow import USUAL_LIMIT, flow_images
+from tallib.video.frames import Frame, Size, index_frames, read_frames
+from tallib.video.inspection import IMAGES_A_SECOND, frame_rate
 from tallib.video.threads import in_threads
 
 log = logging.getLogger(__name__)
 
 Images: TypeAlias = dict[str, Array]
 """uint8 [frames, height, width, 3] for "rgb", "flow" or both. A frame's flow leads to the next frame."""
-_SPARE_PIXELS = 1.25
-"""Frames are decoded this much larger than the network's input, for crops to draw on."""
+_TIMED_VIDEOS = 20
 NEEDS_STORED_FLOW = (
     "these weights take the Brox flow that comes as images with UCF101-24 and JHMDB, and ours would give "
     "wrong results. Use data=ucf101_24 or data=jhmdb with those images, or the RGB weights alone."
@@ -35,18 +36,40 @@ class FrameFormat:
     modalities: tuple[str, ...]
     stored_flow: bool = False
     """Whether the flow is a dataset's own, and not computed by us."""
+    spare: float = 1.25
+    """Frames are decoded this much larger than the network's input, for crops to draw on."""
+    keeps_aspect: bool = False
+    """Whether the input is cut from a frame. If not, the frame is squeezed into it."""
+    flow_limit: float = USUAL_LIMIT
 
-    @property
-    def most(self) -> Size:
-        return round(_SPARE_PIXELS * self.width), round(_SPARE_PIXELS * self.height)
+    def fit(self, source: Size) -> Size:
+        """The size at which to decode, which is never above the source's."""
+        scales = [self.spare * self.width / source[0], self.spare * self.height / source[1]]
+        across, down = (min(1, max(scales) if self.keeps_aspect else scale) for scale in scales)
+        return round(across * source[0]), round(down * source[1])
 
     def size_of(self, video: Video) -> Size:
-        return reduced(footage_of(video).size, self.most)
+        return self.fit(footage_of(video).size)
+
+    def __str__(self) -> str:
+        return f"{' and '.join(self.modalities).replace('rgb', 'RGB')} at {self.width}×{self.height}"
 
 
 def footage_of(video: Video) -> Footage:
     assert video.footage, "The video has not been checked."
     return video.footage
+
+
+def usual_frame_rate(videos: Sequence[Video]) -> float:
+    """The median of some of them."""
+    rates = [
+        frame_rate(
+            video.media, video.fps or (video.duration and footage_of(video).num_frames / video.duration)
+        )
+        for video in videos[:: len(videos) // _TIMED_VIDEOS + 1]
+        if video.media
+    ]
+    return round(median_low(rates or [IMAGES_A_SECOND]), 2)
 
 
 def with_footage(videos: Sequence[Video], faults: Faults) -> list[Video]:
@@ -88,7 +111,8 @@ class FrameStore:
             size = footage_of(video).num_frames * height * width * 3 * len(self.wanted.modalities)
             if size <= budget:
                 budget -= size
-                fitting += [video] * (video not in self._held)
+                if video not in self._held:
+                    fitting.append(video)
 
         if left := len(videos) - len({*fitting, *self._held}):
             log.info(
@@ -114,7 +138,7 @@ class FrameStore:
             # The last frame repeats the flow that leads to it.
             first = max(0, min(start, footage.num_frames - 2))
             frames = read_frames(video.media, footage, first, min(stop + 1, footage.num_frames), size)
-            flow = flow_images(padded(frames, 2))
+            flow = flow_images(padded(frames, 2), self.wanted.flow_limit)
             images = {"rgb": frames, "flow": padded(flow, stop - first)}
             return {name: images[name][start - first : stop - first] for name in self.wanted.modalities}
         if "rgb" in self.wanted.modalities:
@@ -129,18 +153,18 @@ def padded(images: Array, length: int) -> Array:
     return images if len(images) >= length else images[np.minimum(np.arange(length), len(images) - 1)]
 
 
-def with_flow(frames: Iterator[Frame], modalities: Sequence[str]) -> Iterator[tuple[Frame, Images]]:
+def with_flow(frames: Iterator[Frame], wanted: FrameFormat) -> Iterator[tuple[Frame, Images]]:
     """The same images as a `FrameStore` gives, one frame at a time. Flow waits for the next frame."""
-    if "flow" not in modalities:
+    if "flow" not in wanted.modalities:
         yield from ((frame, {"rgb": frame.image[None]}) for frame in frames)
         return
 
     def chosen(frame: Frame, flow: Array) -> tuple[Frame, Images]:
-        return frame, {name: flow if name == "flow" else frame.image[None] for name in modalities}
+        return frame, {name: flow if name == "flow" else frame.image[None] for name in wanted.modalities}
 
     before, flow = next(frames), None
     for frame in frames:
-        flow = flow_images(np.stack([before.image, frame.image]))
+        flow = flow_images(np.stack([before.image, frame.image]), wanted.flow_limit)
         yield chosen(before, flow)
         before = frame
     yield chosen(before, flow_images(np.stack([before.image] * 2)) if flow is None else flow)

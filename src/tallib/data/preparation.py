@@ -9,6 +9,7 @@ import numpy as np
 
 from tallib.data.anomaly_task import AnomalyTask
 from tallib.data.checks import check_groups, check_videos
+from tallib.data.class_task import ClassTask
 from tallib.data.frames import with_footage
 from tallib.data.loading import is_streams, load_features, memory_budget
 from tallib.data.segment_task import SegmentTask
@@ -18,12 +19,13 @@ from tallib.data.summary import DataSummary
 from tallib.data.tasks import Task
 from tallib.data.tube_task import TubeTask
 from tallib.errors import Faults, InputError, all_faults_at_once, has_gathered_faults, require_choice
+from tallib.extractors.choosing import Extractors
 from tallib.formats.class_scores import read_class_scores, require_shared_classes
 from tallib.formats.streams import described
 from tallib.structures import Extraction, Streams, Video
 
-SEGMENTS, ANOMALIES, TUBES = SegmentTask(), AnomalyTask(), TubeTask()
-_TASKS = {task.name: task for task in (SEGMENTS, ANOMALIES, TUBES)}
+SEGMENTS, ANOMALIES, TUBES, CLASSES = SegmentTask(), AnomalyTask(), TubeTask(), ClassTask()
+_TASKS = {task.name: task for task in (SEGMENTS, ANOMALIES, TUBES, CLASSES)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +56,7 @@ class PreparedData:
     @cached_property
     def summary(self) -> DataSummary:
         if self.task.reads_frames:
-            return DataSummary.of_frames(self.train)
+            return DataSummary.of_frames(self.train, self.task.classes(self.train))
         return DataSummary.of(self.train, self.feature_dim)
 
     def extracted(self, memory: float | None = None, devices: Sequence[str] | None = None) -> "PreparedData":
@@ -97,7 +99,7 @@ def prepare(
     split: Split | None = None,
     *,
     task: str = "segments",
-    extractor: str | Sequence[str] | None = None,
+    extractor: Extractors | None = None,
     crops: int | None = None,
     test_only: bool = False,
     memory: float | None = None,
@@ -105,7 +107,7 @@ def prepare(
 ) -> PreparedData:
     """Split and check the videos, and extract the features that they lack.
 
-    `task` is "segments", for HL-Net "anomalies", or for MOC "tubes", which needs no features.
+    `task` is "segments", for HL-Net "anomalies", or without features "tubes" for MOC and "classes" for DSTC.
     Up to `memory` bytes of features stay in memory (a quarter of it). `devices` are the extractors':
     by default every GPU, or the CPU.
     """

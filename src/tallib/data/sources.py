@@ -11,7 +11,8 @@ import torch
 
 from tallib.data.tasks import Task
 from tallib.errors import Faults, InputError, some
-from tallib.extractors import DEFAULT_EXTRACTORS, extractor_names
+from tallib.extractors import DEFAULT_EXTRACTORS
+from tallib.extractors.choosing import Extractors, lacking_weights, with_extractors
 from tallib.formats.extracted import Extracted, read_extracted
 from tallib.structures import Extraction, Video
 
@@ -29,7 +30,7 @@ OUTSIDE_FEATURES = (
 class FeatureRequest:
     """What the user, and any checkpoint, ask of the features. None leaves it to the data."""
 
-    extractor: str | Sequence[str] | None = None
+    extractor: Extractors | None = None
     crops: int | None = None
     trained: Extraction | None = None
     """That of the weights which the features are for."""
@@ -48,13 +49,20 @@ class FeatureRequest:
         if not base:
             listens = self.extractor is None and task.listens and _have_sound(train)
             base = Extraction(DEFAULT_EXTRACTORS + ("logmel",) * listens, _rate_for(train, task.least_rate))
-        chosen = Extraction(
-            base.extractors if self.extractor is None else extractor_names(self.extractor),
-            next((video.feature_rate for video in videos if video.feature_rate and video.media), base.rate),
-            base.crops if self.crops is None else self.crops,
+        chosen = replace(
+            base if self.extractor is None else with_extractors(base, self.extractor),
+            rate=next(
+                (video.feature_rate for video in videos if video.feature_rate and video.media), base.rate
+            ),
+            crops=base.crops if self.crops is None else self.crops,
         )
         if self.trained and (fault := self.trained.mismatch(chosen, "data.extractor gives")):
             raise InputError(fault)
+        if not self.trained and (lacking := lacking_weights(chosen)):
+            log.warning(
+                f"These features come from the DSTC {lacking[0]}. Give its checkpoint as data.extractor, "
+                "or the new model will take features only, and no videos."
+            )
         return chosen
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tallib.data.loading import features_of
 from tallib.errors import InputError
-from tallib.structures import Array, Video, class_names, tube_classes
+from tallib.structures import Array, Video, class_names
 
 _SAME_RATE = 0.02
 _SAMPLED_VIDEOS, _SAMPLED_ROWS = 200, 10_000
@@ -77,7 +77,7 @@ class DataSummary:
     """Whether every video has a tube from its first frame to its last."""
 
     @classmethod
-    def of_frames(cls, videos: Sequence[Video]) -> "DataSummary":
+    def of_frames(cls, videos: Sequence[Video], classes: list[str]) -> "DataSummary":
         sized = [(video.tubes, np.array(video.footage.size)) for video in videos if video.footage]
         shares = [
             (tube.boxes[:, 2:] - tube.boxes[:, :2]).mean(axis=0) / size
@@ -86,14 +86,14 @@ class DataSummary:
         ]
         return replace(
             cls.of([], 0),
-            class_names=tube_classes(videos),
+            class_names=classes,
             aspect=float(np.median([width / height for _, (width, height) in sized])),
             num_boxes=sum(len(tube) for video in videos for tube in video.tubes),
             is_trimmed=all(
                 video.footage and any(len(tube) >= video.footage.num_frames for tube in video.tubes)
                 for video in videos
             ),
-            box_shares=tuple(np.median(shares, axis=0).tolist()),
+            box_shares=tuple(np.median(shares or np.zeros((1, 2)), axis=0).tolist()),
         )
 
     @classmethod

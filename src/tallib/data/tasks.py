@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from tallib.data.splits import Parts, Split
-from tallib.structures import Video
+from tallib.structures import Video, class_names
 
 
 class Task:
@@ -17,6 +17,10 @@ class Task:
     """Whether the default extraction includes the sound, where there is any."""
     least_rate: ClassVar[float]
     """Of the default extraction, in rows a second."""
+
+    def classes(self, videos: Sequence[Video]) -> list[str]:
+        """Those that a model learns from these videos, in the order of its outputs."""
+        return class_names(videos)
 
     def split(self, videos: Sequence[Video], split: Split) -> Parts:
         raise NotImplementedError

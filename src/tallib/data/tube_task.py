@@ -22,6 +22,9 @@ class TubeTask(Task):
     name = "tubes"
     reads_frames = True
 
+    def classes(self, videos: Sequence[Video]) -> list[str]:
+        return tube_classes(videos)
+
     def check_labels(self, videos: Sequence[Video]) -> None:
         if not any(video.tubes for video in videos):
             raise InputError(

@@ -1,4 +1,4 @@
-"""Windows of frames with their boxes for training, and whole videos in stretches for evaluation."""
+"""Windows of frames with their boxes for training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from tallib.data.augmentation import Framing
 from tallib.data.batches import Batch, Batches
-from tallib.data.frames import FrameStore, Images, footage_of, padded
+from tallib.data.frames import FrameStore, footage_of, padded
 from tallib.errors import InputError, require_integer, require_number, require_switch
 from tallib.formats.names import label_key
 from tallib.structures import Array, Video
@@ -17,7 +17,6 @@ from tallib.structures import Array, Video
 FLOW_STACK = 5
 """A frame's flow input is this many flow images, from its own on."""
 _BACKGROUND_PER_ACTION = 1 / 3
-_PIXELS_IN_STRETCH = 2**23
 
 
 @dataclass(frozen=True)
@@ -145,36 +144,3 @@ class TrainingTubelets(Batches[TubeletBatch]):
 
 def _runs(windows: Array, count: float) -> list[Array]:
     return np.array_split(windows, max(1, round(count))) if len(windows) else []
-
-
-@dataclass
-class Stretch(Batch):
-    """Consecutive frames of one video."""
-
-    video: Video
-    is_last: bool
-    rgb: Tensor | None = None
-    flow: Tensor | None = None
-
-
-class EvaluationStretches(Batches[Stretch]):
-    def __init__(self, videos: Sequence[Video], store: FrameStore) -> None:
-        self.videos, self.store = videos, store
-        length = max(1, _PIXELS_IN_STRETCH // (store.wanted.height * store.wanted.width))
-        self._stretches = [
-            (video, start, start + length)
-            for video in videos
-            for start in range(0, footage_of(video).num_frames, length)
-        ]
-
-    def __len__(self) -> int:
-        return len(self._stretches)
-
-    def batches(self) -> list[range]:
-        return [range(index, index + 1) for index in range(len(self))]
-
-    def __getitem__(self, keys: range) -> Stretch:
-        video, start, stop = self._stretches[keys[0]]
-        images: Images = self.store.read(video, start, stop)
-        tensors = {name: torch.from_numpy(each) for name, each in images.items()}
-        return Stretch(video, stop >= footage_of(video).num_frames, **tensors)

@@ -4,8 +4,10 @@ import gc
 from functools import lru_cache
 from importlib import import_module
 
+from tallib.errors import InputError
 from tallib.extractors.base import Extractor, Options
-from tallib.extractors.names import parse_name
+from tallib.extractors.choosing import lacking_weights
+from tallib.extractors.names import Name, parse_name
 from tallib.structures import Extraction
 
 # Imported on use: torch, timm and transformers take seconds each.
@@ -23,12 +25,25 @@ _CLASSES = {
 @lru_cache(maxsize=1)
 def build_extractors(extraction: Extraction, devices: tuple[str, ...]) -> list[Extractor]:
     """The latest set stays loaded, for a program that predicts one video after another."""
-    options, extractors = Options(extraction.rate, extraction.crops, devices), []
-    for name in map(parse_name, extraction.extractors):
-        module, class_name = _CLASSES[name.kind]
-        kind = getattr(import_module(f"tallib.extractors.{module}"), class_name)
-        extractors.append(kind(name, options) if name.model else kind(options))
-    return extractors
+    if lacking := lacking_weights(extraction):
+        raise InputError(
+            f"The weights of the extractor {lacking[0]} are not at hand. Give that DSTC's checkpoint as "
+            "data.extractor when training, or extract with it and predict on the features."
+        )
+    options, trained = (
+        Options(extraction.rate, extraction.crops, devices),
+        {each.name: each for each in extraction.trained},
+    )
+    return [
+        trained[name].build(options) if name in trained else _built_in(parse_name(name), options)
+        for name in extraction.extractors
+    ]
+
+
+def _built_in(name: Name, options: Options) -> Extractor:
+    module, class_name = _CLASSES[name.kind]
+    kind = getattr(import_module(f"tallib.extractors.{module}"), class_name)
+    return kind(name, options) if name.model else kind(options)
 
 
 def release_extractors() -> None:

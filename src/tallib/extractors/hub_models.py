@@ -10,11 +10,9 @@ from tallib.errors import InputError
 from tallib.extractors.base import Need, Options
 from tallib.extractors.names import Name
 from tallib.extractors.networks import Cropper, FrozenNetwork, batch_rows, fetching
+from tallib.layers.pixels import IMAGENET_MEAN, IMAGENET_STD
 from tallib.structures import Array
 from tallib.video import SOUND_RATE, Pictures, Sound
-
-_CLIP_MEAN, _CLIP_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-"""X-CLIP was trained with ImageNet's."""
 
 
 def _transformers(name: Name) -> Any:
@@ -52,7 +50,7 @@ class VideoModel:
     def __init__(self, name: Name, options: Options) -> None:
         model = _pretrained(name, "xclip")
         vision = model.config.vision_config
-        self._cropper = Cropper(vision.image_size, options.crops, _CLIP_MEAN, _CLIP_STD)
+        self._cropper = Cropper(vision.image_size, options.crops, IMAGENET_MEAN, IMAGENET_STD)
         pictures = Pictures(self._FPS, self._cropper.width, self._cropper.height)
         self.need = Need(pictures, vision.num_frames, batch_rows(options, options.crops * vision.num_frames))
         parts = nn.ModuleList([model.vision_model, model.visual_projection, model.mit])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tallib.errors import InputError
 
 WEIGHT_FREE = ("appearance", "motion", "logmel")
+TRAINED, TRAINED_DIGITS = "dstc", 16
 _DEFAULT_MODELS = {
     "image": "vit_small_patch14_dinov2.lvd142m@224",
     "flow": "resnet18.a1_in1k",
@@ -35,6 +36,8 @@ def parse_name(text: str) -> Name:
     kind, colon, model = text.strip().partition(":")
     if kind.lower() in WEIGHT_FREE and not colon:
         return Name(kind.lower())
+    if kind == TRAINED and re.fullmatch(f"[0-9a-f]{{{TRAINED_DIGITS}}}", model):
+        return Name(kind, model)
     kind, model = (kind.lower(), model) if colon or kind.lower() in _DEFAULT_MODELS else ("image", kind)
     if kind in _DEFAULT_MODELS and len(text) <= _LONGEST_NAME:
         pattern = _TIMM_ID if kind in ("image", "flow") else _HUB_ID
@@ -47,21 +50,28 @@ def parse_name(text: str) -> Name:
 def unknown_extractor(text: str) -> InputError:
     return InputError(
         f"There is no extractor {text[:_LONGEST_NAME]!r}. Choose from {', '.join([*_SETS, *WEIGHT_FREE])}, "
-        "image[:TIMM_MODEL[@PIXELS]], flow[:TIMM_MODEL], video[:OWNER/MODEL] and audio[:OWNER/MODEL]."
+        "image[:TIMM_MODEL[@PIXELS]], flow[:TIMM_MODEL], video[:OWNER/MODEL], audio[:OWNER/MODEL] "
+        "and a DSTC's checkpoint (in Python: the model that tallib.load gives)."
     )
 
 
 def extractor_names(given: str | Sequence[str]) -> tuple[str, ...]:
     """The full names, which mean the same weights whatever a later version takes as its default."""
     texts = [
-        part.strip()
-        for text in ([given] if isinstance(given, str) else given)
-        for part in re.split("[,+]", str(text))
+        part for text in ([given] if isinstance(given, str) else given) for part in split_names(str(text))
     ]
     names = [parse_name(name) for text in texts for name in _SETS.get(text.lower(), [text]) if name]
     if not 1 <= len(names) <= _MOST_EXTRACTORS:
         raise InputError(f"Name from 1 to {_MOST_EXTRACTORS} extractors, not {len(names)}.")
     return tuple(dict.fromkeys(str(_with_tag(name)) for name in names))
+
+
+def split_names(text: str) -> list[str]:
+    return [part.strip() for part in re.split("[,+]", text)]
+
+
+def is_built_in(text: str) -> bool:
+    return text.partition(":")[0].lower() in (*_SETS, *WEIGHT_FREE, *_DEFAULT_MODELS)
 
 
 def has_sound(names: Sequence[str]) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tallib.errors import Faults, InputError
-from tallib.extractors.names import extractor_names
+from tallib.extractors.choosing import Extractors, with_extractors
 from tallib.extractors.pipeline import extract_all
 from tallib.extractors.sources import inspect_videos
 from tallib.formats.extracted import read_extracted
@@ -18,7 +18,7 @@ from tallib.structures.extraction import DEFAULT_RATE
 
 def extract(
     video: str | Path,
-    extractor: str | Sequence[str] = "default",
+    extractor: Extractors = "default",
     *,
     rate: float = DEFAULT_RATE,
     crops: int = 1,
@@ -27,9 +27,10 @@ def extract(
 ) -> Array:
     """A video's features [time, channels], or [time, crops, channels]. Row k starts at k / rate seconds.
 
+    `extractor` is a name, a trained DSTC, or a list of them.
     A folder of images needs its `fps`. The default device is every GPU, or the CPU.
     """
-    extraction = Extraction(extractor_names(extractor), rate, crops)
+    extraction = with_extractors(Extraction((), rate, crops), extractor)
     with Faults() as faults:
         sources = inspect_videos([Video("video", media=Path(video).expanduser(), fps=fps)], faults)
         entries = dict(extract_all(sources, extraction, faults, [device] if device else None))

@@ -14,6 +14,7 @@ from tallib.extractors.networks import Cropper, FrozenNetwork, batch_rows, fetch
 from tallib.extractors.weight_free import FlowSteps
 from tallib.structures import Array
 from tallib.video import Pictures
+from tallib.video.flow import mirror_flow
 
 
 def full_name(model: str) -> str:
@@ -67,7 +68,7 @@ class ImageModel:
 class _FlowNetwork(_ImageNetwork):
     def _crops(self, images: Tensor) -> Tensor:
         crops = super()._crops(images).clone()
-        crops[:, 5:, ..., 0] = 255 - crops[:, 5:, ..., 0]  # in a mirror, right is left
+        mirror_flow(crops[:, 5:])
         return crops
 
 

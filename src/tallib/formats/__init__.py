@@ -1,5 +1,6 @@
 """Every file that users bring or take away. Nothing here imports torch until it meets a torch file."""
 
+from tallib.formats.action_datasets import read_hmdb51, read_jhmdb, read_ucf101, read_ucf101_24
 from tallib.formats.activitynet import read_activitynet
 from tallib.formats.annotations import read_annotations
 from tallib.formats.class_scores import read_class_scores
@@ -8,7 +9,6 @@ from tallib.formats.folder import read_folder
 from tallib.formats.media import find_feature_files, find_videos
 from tallib.formats.results import ResultFile, read_results, write_results
 from tallib.formats.thumos14 import read_thumos14
-from tallib.formats.tube_datasets import read_jhmdb, read_ucf101_24
 from tallib.formats.ucf_crime import read_ucf_crime
 from tallib.formats.xd_violence import read_xd_violence
 
@@ -23,9 +23,11 @@ __all__ = [
     "read_class_scores",
     "read_features",
     "read_folder",
+    "read_hmdb51",
     "read_jhmdb",
     "read_results",
     "read_thumos14",
+    "read_ucf101",
     "read_ucf101_24",
     "read_ucf_crime",
     "read_xd_violence",

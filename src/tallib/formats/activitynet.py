@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tallib.errors import InputError, some
-from tallib.formats.annotations import file_in, read_annotations
+from tallib.formats.annotations import read_annotations
+from tallib.formats.files import file_in
 from tallib.formats.folder import locate, with_features
 from tallib.structures import Video
 

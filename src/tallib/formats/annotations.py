@@ -1,15 +1,19 @@
 """One way in for annotations of any format."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from tallib.errors import Faults, InputError, all_faults_at_once
 from tallib.formats.anomaly_text import read_anomaly_text
 from tallib.formats.box_tables import BOX_COLUMNS, read_box_table
+from tallib.formats.class_folders import read_classes
+from tallib.formats.files import file_in
 from tallib.formats.json_annotations import read_json_annotations
 from tallib.formats.labels import listed_once, with_segments
 from tallib.formats.names import VideoIndex
 from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_table, read_video_table
+from tallib.formats.split_lists import find_split_lists, read_tested_split
 from tallib.formats.tables import has_columns
 from tallib.formats.thumos14_text import class_files, read_class_files
 from tallib.formats.tube_pickles import read_tube_pickle
@@ -22,8 +26,11 @@ def read_annotations(path: str | Path, *, root: Path | None = None, task: str | 
     Only JSON holds durations, so a videos.csv beside the others or in `root` is read too.
     With labels for whole videos, that table is enough.
     A folder's boxes.csv is read for the `task` "tubes", or without one if there is no segments.csv.
+    For the `task` "classes", see `read_video_labels`.
     """
     path = Path(path).expanduser()
+    if task == "classes":
+        return read_video_labels(path)
     if task == "tubes" or (task is None and _holds_boxes(path)):
         return _with_tubes(path, root)
     if path.name.lower() == "videos.csv" and not has_columns(path, SEGMENT_COLUMNS):
@@ -47,7 +54,7 @@ def read_annotations(path: str | Path, *, root: Path | None = None, task: str | 
             )
         raise InputError(
             f"{path} has no segments.csv. Add one with the columns video,start,end[,label], "
-            "for HL-Net a videos.csv with the columns video,label, or for MOC a boxes.csv."
+            "for HL-Net or DSTC a videos.csv with the columns video,label, or for MOC a boxes.csv."
         )
     with all_faults_at_once():
         listed = read_video_table(table) if table else []
@@ -55,6 +62,19 @@ def read_annotations(path: str | Path, *, root: Path | None = None, task: str | 
         videos = with_segments(listed, rows)
     subsets = {video.id: video.subset for video in labelled}
     return [video if video.subset else replace(video, subset=subsets.get(video.id)) for video in videos]
+
+
+def read_video_labels(
+    path: Path, video_folder: Path | None = None, tested: Collection[str] = ()
+) -> list[Video]:
+    """From a table or its folder, from one folder a class, or from UCF101's or HMDB51's split files.
+
+    Of several splits, it is the one that tests the most of `tested`.
+    """
+    folder, table = (path, file_in(path, "videos.csv")) if path.is_dir() else (path.parent, path)
+    if not (path.is_dir() and table) and (lists := find_split_lists(path)):
+        return read_tested_split(path, lists, tested)
+    return read_classes(table, video_folder or file_in(folder, "videos") or folder)
 
 
 def _holds_boxes(path: Path) -> bool:
@@ -90,9 +110,3 @@ def _with_table(marked: list[Video], listed: list[Video]) -> list[Video]:
         *(replace(video, duration=row.duration) for video, row in zip(marked, rows, strict=True)),
         *others.values(),
     ]
-
-
-def file_in(folder: Path, *names: str) -> Path | None:
-    """The first of `names` that `folder` holds, in any letter case."""
-    present = {path.name.lower(): path for path in sorted(folder.glob("*"))}
-    return next((present[name.lower()] for name in names if name.lower() in present), None)

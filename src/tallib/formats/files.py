@@ -79,3 +79,9 @@ def write_json(path: Path, content: object, *, indent: bool = False) -> None:
     options = orjson.OPT_APPEND_NEWLINE | (orjson.OPT_INDENT_2 if indent else 0)
     with replacing(path) as scratch:
         scratch.write_bytes(orjson.dumps(content, option=options))
+
+
+def file_in(folder: Path, *names: str) -> Path | None:
+    """The first of `names` that `folder` holds, in any letter case."""
+    present = {path.name.lower(): path for path in sorted(folder.glob("*"))}
+    return next((present[name.lower()] for name in names if name.lower() in present), None)

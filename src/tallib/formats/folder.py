@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tallib.errors import Faults, InputError, require_positive, some
-from tallib.formats.annotations import file_in, read_annotations
+from tallib.formats.annotations import read_annotations, read_video_labels
 from tallib.formats.crops import with_crops
 from tallib.formats.features import FEATURE_SUFFIXES
+from tallib.formats.files import file_in
 from tallib.formats.media import find_feature_files, find_videos
 from tallib.formats.names import VideoIndex
 from tallib.structures import Stream, Video
@@ -30,6 +31,7 @@ def read_folder(
     """The videos of `root`, which holds videos/ or features/, and segments.csv, boxes.csv or videos.csv.
 
     Where there are both segments and boxes, the boxes are read only for the `task` "tubes".
+    For the `task` "classes", one folder a class may take the place of the tables.
     `annotations`, `videos` and `features` name other places, inside `root` or anywhere.
     `feature_rate` is the rows a second, of the features or of their extraction. Without it, features
     from another tool lie evenly over each video's duration. `fps` is for folders of images.
@@ -40,15 +42,18 @@ def read_folder(
         raise InputError(f"{root} is not a folder. data.root must hold the labels, and videos/ or features/.")
     if fps is not None:
         require_positive("data.fps", fps)
-    listed = read_annotations(locate(root, annotations) or root, root=root, task=task)
+    labels, video_folder = locate(root, annotations) or root, _folder(root, videos, "videos")
+    if task == "classes":
+        listed = read_video_labels(labels, video_folder or root)
+    else:
+        listed = read_annotations(labels, root=root, task=task)
     folders = feature_folders(root, features)
     rates = _rates(feature_rate, len(folders))
     files = [
         _Files.of(folder, rate)
         for folder, rate in zip(folders, rates, strict=True)
-        if folder and task != "tubes"
+        if folder and task not in ("tubes", "classes")
     ]
-    video_folder = _folder(root, videos, "videos")
     has_features = any(each.crops for each in files)
     media = find_videos(video_folder or root) if video_folder or not has_features else {}
     if not has_features and not media:

@@ -14,7 +14,7 @@ VIDEO_SUFFIXES = (
 _EXTENSIONS = re.compile(
     rf"({'|'.join(map(re.escape, VIDEO_SUFFIXES))})?(\.(npy|npz|pt|csv))?$", re.IGNORECASE
 )
-_SUBSETS = {
+SUBSETS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
@@ -28,7 +28,7 @@ def video_id(name: str) -> str:
 
 
 def subset_name(text: str, origin: str) -> str:
-    if (subset := _SUBSETS.get(text.strip().casefold())) is None:
+    if (subset := SUBSETS.get(text.strip().casefold())) is None:
         raise InputError(f"{origin}: the subset must be train, val or test, not {text!r}.")
     return subset
 

@@ -10,6 +10,7 @@ import orjson
 
 from tallib.errors import InputError, require_choice
 from tallib.formats.box_tables import BOX_COLUMNS, read_box_table
+from tallib.formats.class_results import class_entries, classes_from_entries, is_class_table, read_class_table
 from tallib.formats.curve_results import CURVE_COLUMNS, curve_entry, curve_from_entry, read_curve_table
 from tallib.formats.files import read_json, reading, write_json
 from tallib.formats.json_annotations import expecting
@@ -19,7 +20,7 @@ from tallib.formats.tables import has_columns, write_table
 from tallib.formats.thumos14_text import read_detections
 from tallib.formats.tube_results import tube_entries, tubes_from_entries
 from tallib.garbage import collection_paused
-from tallib.structures import Result, ScoreCurve, Segments, Tubes
+from tallib.structures import ClassScores, Result, ScoreCurve, Segments, Tubes
 
 METRICS_FILE = "metrics.json"
 PROPOSALS_FILE = "proposals.json"
@@ -31,7 +32,7 @@ _VERSION = "tallib 1"
 @dataclass(frozen=True)
 class ResultFile:
     results: dict[str, Any]
-    """All `Segments`, all `ScoreCurve`s, or all `Tubes`."""
+    """All `Segments`, all `ScoreCurve`s, all `Tubes`, or all `ClassScores`."""
     protocol: str | None = None
     videos: list[str] | None = None
     """The videos that a run was scored on. Only a run's own file has these two."""
@@ -90,6 +91,8 @@ def read_results(path: str | Path) -> ResultFile:
             return ResultFile({video.id: video.tubes for video in read_box_table(path, scored=True)})
         if has_columns(path, CURVE_COLUMNS[:2]) and not has_columns(path, SEGMENT_COLUMNS):
             return ResultFile(read_curve_table(path))
+        if is_class_table(path):
+            return ResultFile(read_class_table(path))
         return ResultFile(segments_by_video(read_segment_table(path, scored=True)))
 
     with collection_paused():
@@ -123,9 +126,7 @@ def _of_one_kind(results: dict[str, Result], origin: str, are_tubes: bool = Fals
             for name, each in results.items()
         }
     if len(set(map(type, results.values()))) > 1:
-        raise InputError(
-            f"{origin} mixes kinds of results. Score segments, score curves and tubes each on their own."
-        )
+        raise InputError(f"{origin} mixes kinds of results. Score each kind on its own.")
     return results
 
 
@@ -144,14 +145,19 @@ def _digest(path: Path) -> str:
 
 def to_entry(result: Result) -> Any:
     """As it stands in a JSON file."""
+    if isinstance(result, ClassScores):
+        return class_entries(result)
     if isinstance(result, Tubes):
         return tube_entries(result)
     return curve_entry(result) if isinstance(result, ScoreCurve) else to_entries(result)
 
 
 def from_entry(entry: Any, origin: str) -> Result:
-    if isinstance(entry, list) and entry and isinstance(entry[0], dict) and "boxes" in entry[0]:
+    keys = entry[0].keys() if isinstance(entry, list) and entry and isinstance(entry[0], dict) else set()
+    if "boxes" in keys:
         return tubes_from_entries(entry, origin)
+    if keys == {"label", "score"}:
+        return classes_from_entries(entry, origin)
     return curve_from_entry(entry, origin) if isinstance(entry, dict) else from_entries(entry, origin)
 
 

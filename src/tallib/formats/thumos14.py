@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tallib.errors import InputError, require_positive
-from tallib.formats.annotations import file_in, read_annotations
+from tallib.formats.annotations import read_annotations
+from tallib.formats.files import file_in
 from tallib.formats.folder import locate, with_features
 from tallib.formats.thumos14_text import class_files
 from tallib.structures import Video

@@ -55,7 +55,10 @@ def _video(content: dict[str, Any], name: str, subset: str | None, origin: str) 
             ]
     height, width = map(int, content["resolution"][name])
     footage = Footage(int(content["nframes"][name]), width, height)
-    return Video(str(name), subset, tubes=Tubes(tubes), footage=footage, origin=origin, published=True)
+    label = tubes[0].label if len({tube.label for tube in tubes}) == 1 else None
+    return Video(
+        str(name), subset, label=label, tubes=Tubes(tubes), footage=footage, origin=origin, published=True
+    )
 
 
 def _unpickled(path: Path) -> Any:

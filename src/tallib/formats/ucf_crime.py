@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from tallib.errors import InputError, require_positive
-from tallib.formats.annotations import file_in, read_annotations
+from tallib.formats.annotations import read_annotations
 from tallib.formats.anomaly_text import UCF_FPS
-from tallib.formats.files import numbered_lines
+from tallib.formats.files import file_in, numbered_lines
 from tallib.formats.folder import feature_folders, locate, with_features
 from tallib.formats.names import video_id
 from tallib.structures import NORMAL, Video

@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from tallib.errors import Faults, InputError, require_choice
-from tallib.formats.annotations import file_in
 from tallib.formats.anomaly_text import XD_FPS, XD_RATE, read_anomaly_text, xd_label
 from tallib.formats.crops import split_crop, with_crops
-from tallib.formats.files import numbered_lines
+from tallib.formats.files import file_in, numbered_lines
 from tallib.formats.folder import locate
 from tallib.formats.media import find_feature_files
 from tallib.formats.names import video_id

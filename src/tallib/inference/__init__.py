@@ -1,8 +1,18 @@
 """Using a trained model."""
 
+from tallib.inference.explaining import heat_maps
 from tallib.inference.inputs import videos_for
 from tallib.inference.loading import load, read_checkpoint
 from tallib.inference.prediction import predict, predict_all, predict_each
 from tallib.inference.streaming import stream
 
-__all__ = ["load", "predict", "predict_all", "predict_each", "read_checkpoint", "stream", "videos_for"]
+__all__ = [
+    "heat_maps",
+    "load",
+    "predict",
+    "predict_all",
+    "predict_each",
+    "read_checkpoint",
+    "stream",
+    "videos_for",
+]

@@ -7,8 +7,8 @@ from typing import Any
 from tallib.errors import Faults, InputError
 from tallib.formats.class_scores import best_classes
 from tallib.inference.inputs import videos_for
-from tallib.inference.watching import find_tubes
-from tallib.models import FeatureModule, LocalizationModule, TaskModule, TubeModule
+from tallib.inference.watching import watch
+from tallib.models import FeatureModule, FrameModule, LocalizationModule, TaskModule
 from tallib.structures import Video
 
 
@@ -20,13 +20,13 @@ def predict(
     fps: float | None = None,
     class_scores: Mapping[str, float] | None = None,
 ) -> Any:
-    """One video's `Segments` or from MOC its `Tubes`, best first, or from HL-Net its `ScoreCurve`.
+    """One video's `Segments`, MOC's `Tubes` or DSTC's `ClassScores`, best first, or HL-Net's `ScoreCurve`.
 
     `features` is a video file or a folder of images, from which the model's own features are extracted,
     or a feature file, a list of the files of its crops and streams, or an array or a tensor of shape
     [time, channels]. Features need the `duration`, in seconds, unless we extracted them or the training
     features all had one rate. Images need it or `fps`.
-    MOC takes no features and needs no times, but also takes RGB frames: uint8 [frames, height, width, 3].
+    MOC and DSTC take no features and need no times, but also RGB frames: uint8 [frames, height, width, 3].
     `class_scores`, an outside classifier's for the whole video, label the segments in place of the model's.
     """
     outside = {}
@@ -49,11 +49,11 @@ def predict_each(
     if isinstance(model, FeatureModule):
         yield from predict_all(model, videos_for(model, sources, duration, fps, faults), class_scores)
         return
-    assert isinstance(model, TubeModule)
+    assert isinstance(model, FrameModule)
     _require_segments_for(class_scores, model)
     for name, source in sources.items():
         with faults.collect():
-            yield name, find_tubes(model, source)
+            yield name, watch(model, source)
 
 
 def predict_all(

@@ -1,4 +1,4 @@
-"""Tubes from a video's frames: all at once, or as they come."""
+"""Results from a video's frames: all at once, or as they come."""
 
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
@@ -17,27 +17,33 @@ from tallib.data.frames import NEEDS_STORED_FLOW, Images, with_flow
 from tallib.errors import InputError, require_positive
 from tallib.formats.files import reading
 from tallib.formats.media import is_feature_file
-from tallib.models import TubeModule
-from tallib.structures import Tubes, TubeUpdate
+from tallib.models import FrameModule, TubeModule
+from tallib.structures import TubeUpdate
 from tallib.video import LiveSource
-from tallib.video.frames import Frame, Size, each_frame, reduced
+from tallib.video.frames import Fit, Frame, Size, each_frame
 
 _FRAMES_AT_ONCE = 48
 _DECODING_THREADS = 4
 
 
-def find_tubes(model: TubeModule, source: Any) -> Tubes:
-    """Best first. The next frames are decoded while the network runs."""
+def watch(model: FrameModule, source: Any) -> Any:
+    finder = None
+    for size, images in stretches_of(model, source):
+        finder = finder or model.finder(size)
+        finder.push(images)
+    assert finder  # a source without frames has been refused
+    return finder.result()
+
+
+def stretches_of(model: FrameModule, source: Any) -> Iterator[tuple[Size, dict[str, Tensor]]]:
+    """The source's size, and its next images. Further ones are decoded while the network runs."""
     frames = frames_for(model, source, None, threads=1 if model.device.type == "cpu" else _DECODING_THREADS)
-    pairs, finder = with_flow(frames, model.frame_format.modalities), None
+    pairs = with_flow(frames, model.frame_format)
     with closing(frames), ThreadPoolExecutor(1) as pool:
         coming = pool.submit(list, islice(pairs, _FRAMES_AT_ONCE))
         while batch := coming.result():
             coming = pool.submit(list, islice(pairs, _FRAMES_AT_ONCE))
-            finder = finder or model.finder(batch[0][0].source_size)
-            finder.push(_tensors(model, [images for _, images in batch]))
-    assert finder  # a source without frames has been refused
-    return finder.result()
+            yield batch[0][0].source_size, _tensors(model, [images for _, images in batch])
 
 
 def stream_tubes(
@@ -55,7 +61,7 @@ def stream_tubes(
 
     try:
         with closing(frames):
-            for frame, images in with_flow(frames, model.frame_format.modalities):
+            for frame, images in with_flow(frames, model.frame_format):
                 finder = finder or model.finder(frame.source_size, streaming=True)
                 times.append(frame.time)
                 if finder.num_frames + 1 < model.sampling.num_frames:
@@ -72,7 +78,7 @@ def stream_tubes(
 
 
 def frames_for(
-    model: TubeModule, source: Any, fps: float | None, threads: int = 1
+    model: FrameModule, source: Any, fps: float | None, threads: int = 1
 ) -> Generator[Frame, None, None]:
     """Of a path, a `LiveSource`, or RGB images in an array or any other iterable."""
     if model.frame_format.stored_flow:
@@ -86,13 +92,13 @@ def frames_for(
         with reading(source):
             source.stat()
     if isinstance(source, Path | LiveSource):
-        return each_frame(source, model.frame_format.most, fps, threads)
+        return each_frame(source, model.frame_format.fit, fps, threads)
     if not isinstance(source, Iterable):
         raise InputError(f"Cannot take frames from a {type(source).__name__}.")
-    return _given_frames(iter(source), model.frame_format.most, fps)
+    return _given_frames(iter(source), model.frame_format.fit, fps)
 
 
-def _given_frames(images: Iterator[Any], most: Size, fps: float | None) -> Generator[Frame, None, None]:
+def _given_frames(images: Iterator[Any], fit: Fit, fps: float | None) -> Generator[Frame, None, None]:
     size = None
     for number, given in enumerate(images):
         image = np.asarray(given.cpu() if isinstance(given, Tensor) else given)
@@ -103,13 +109,13 @@ def _given_frames(images: Iterator[Any], most: Size, fps: float | None) -> Gener
         if (size := size or (image.shape[1], image.shape[0])) != image.shape[1::-1]:
             raise InputError(f"Frame {number} is not {size[0]}×{size[1]}, as those before it were.")
         # Always a copy, as a camera may write its next frame over this one.
-        smaller = cv2.resize(image, reduced(size, most), interpolation=cv2.INTER_AREA)
+        smaller = cv2.resize(image, fit(size), interpolation=cv2.INTER_AREA)
         yield Frame(smaller, number / fps if fps else None, size)
     if size is None:
         raise InputError("There are no frames.")
 
 
-def _tensors(model: TubeModule, parts: list[Images]) -> dict[str, Tensor]:
+def _tensors(model: FrameModule, parts: list[Images]) -> dict[str, Tensor]:
     return {
         name: torch.from_numpy(np.concatenate([images[name] for images in parts])).to(model.device)
         for name in model.frame_format.modalities

@@ -34,7 +34,9 @@ def deform_conv2d(
     )
     if maps.is_cpu and not torch.compiler.is_compiling():
         with without_autocast(maps.device):
-            outputs = CpuDeformable.apply(maps, offsets, mask, weight.flatten(1).to(maps.dtype), tuple(stride))
+            outputs = CpuDeformable.apply(
+                maps, offsets, mask, weight.flatten(1).to(maps.dtype), tuple(stride)
+            )
         outputs = (outputs if bias is None else outputs + bias).to(maps.dtype)
     else:
         sample = _fused_gathering() if maps.is_cuda and not torch.compiler.is_compiling() else gathered_taps

@@ -1,5 +1,6 @@
 """Scores as NumPy functions. `tallib.metrics.modules` has the torchmetrics classes around them."""
 
+from tallib.metrics.classes import CLASS_PROTOCOLS, score_classes
 from tallib.metrics.detection import DetectionScores, detection_map
 from tallib.metrics.files import score_files
 from tallib.metrics.frames import FRAME_RATES, score_curves
@@ -9,6 +10,7 @@ from tallib.metrics.recall import RecallCurve, average_recall
 from tallib.metrics.tubes import TUBE_PROTOCOLS, score_tubes
 
 __all__ = [
+    "CLASS_PROTOCOLS",
     "FRAME_RATES",
     "PROTOCOLS",
     "TUBE_PROTOCOLS",
@@ -19,6 +21,7 @@ __all__ = [
     "detection_map",
     "headline",
     "ranking_scores",
+    "score_classes",
     "score_curves",
     "score_files",
     "score_segments",

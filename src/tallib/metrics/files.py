@@ -7,15 +7,17 @@ from pathlib import Path
 
 from tallib.errors import InputError, some
 from tallib.formats import read_annotations, read_results
+from tallib.formats.annotations import read_video_labels
 from tallib.formats.anomaly_text import xd_label
 from tallib.formats.labels import check_anomaly_labels
 from tallib.formats.names import VideoIndex, subset_name
 from tallib.formats.tube_pickles import read_tube_pickle
+from tallib.metrics.class_files import score_class_file
 from tallib.metrics.curve_files import score_curve_file
 from tallib.metrics.protocols import Scores
 from tallib.metrics.segment_files import by_annotated_id, score_segment_file
 from tallib.metrics.tube_files import score_tube_file
-from tallib.structures import NORMAL, ScoreCurve, Tubes, Video
+from tallib.structures import NORMAL, ClassScores, ScoreCurve, Tubes, Video
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +37,11 @@ def score_files(
     """
     file = read_results(results)
     are_tubes = any(isinstance(each, Tubes) for each in file.results.values())
+    are_classes = any(isinstance(each, ClassScores) for each in file.results.values())
     if Path(annotations).suffix.lower() == ".pkl":
         videos = read_tube_pickle(Path(annotations).expanduser(), tested=file.results)
+    elif are_classes:
+        videos = read_video_labels(Path(annotations).expanduser(), tested=file.results)
     else:
         # Results that are all empty could be of any kind.
         task = "tubes" if are_tubes else "segments" if any(map(len, file.results.values())) else None
@@ -56,6 +61,10 @@ def score_files(
         raise InputError(f"{results} has no video of the subset {subset!r}.")
 
     protocol = protocol or file.protocol
+    if are_classes:
+        if class_scores:
+            raise InputError(f"{results} holds class scores itself, and --class-scores goes with proposals.")
+        return score_class_file(predictions, scored, protocol, str(results), str(annotations))
     if are_tubes or (any(video.tubes for video in scored) and not any(map(len, predictions.values()))):
         if class_scores:
             raise InputError(f"{results} holds tubes, and class scores go with proposals.")

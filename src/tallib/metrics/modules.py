@@ -10,12 +10,13 @@ from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from tallib.formats.results import from_entry, to_entry
+from tallib.metrics.classes import score_classes
 from tallib.metrics.detection import detection_map
 from tallib.metrics.frames import score_curves
 from tallib.metrics.protocols import headline
 from tallib.metrics.recall import ACTIVITYNET_THRESHOLDS, average_recall
 from tallib.metrics.tubes import score_tubes
-from tallib.structures import Result, Segments, Video
+from tallib.structures import ClassScores, Result, Segments, Video
 
 
 class _VideoMetric(Metric):
@@ -104,3 +105,16 @@ class TubeMAP(_VideoMetric):
     def compute(self) -> dict[str, Tensor]:
         found, truth = self._videos()
         return self._tensors(headline(score_tubes(found, truth, self.protocol)))
+
+
+class TopAccuracy(_VideoMetric):
+    """Of class scores against each video's label. `compute` gives `top_1`, `top_5` and `class_top_1`."""
+
+    def update(self, predictions: Mapping[str, Result], truth: Mapping[str, str]) -> None:  # type: ignore[override]
+        super().update(predictions, {video: ClassScores([label], [1]) for video, label in truth.items()})
+
+    def compute(self) -> dict[str, Tensor]:
+        found, truth = self._videos()
+        return self._tensors(
+            headline(score_classes(found, {video: each.label for video, each in truth.items()}))
+        )

@@ -4,24 +4,30 @@ from tallib.models.anomaly import AnomalyModule
 from tallib.models.base import TaskModule
 from tallib.models.bmn import BMN
 from tallib.models.bsn import BSN
+from tallib.models.dstc import DSTC
 from tallib.models.features import FeatureModule
+from tallib.models.frames import FrameModule
 from tallib.models.hlnet import HLNet
 from tallib.models.localization import LocalizationModule
 from tallib.models.moc import MOC
+from tallib.models.recognition import RecognitionModule
 from tallib.models.tubes import TubeModule
 
-MODELS: dict[str, type[TaskModule]] = {"BMN": BMN, "BSN": BSN, "HLNet": HLNet, "MOC": MOC}
+MODELS: dict[str, type[TaskModule]] = {"BMN": BMN, "BSN": BSN, "HLNet": HLNet, "MOC": MOC, "DSTC": DSTC}
 """The only classes that a checkpoint can name."""
 
 __all__ = [
     "BMN",
     "BSN",
+    "DSTC",
     "MOC",
     "MODELS",
     "AnomalyModule",
     "FeatureModule",
+    "FrameModule",
     "HLNet",
     "LocalizationModule",
+    "RecognitionModule",
     "TaskModule",
     "TubeModule",
 ]

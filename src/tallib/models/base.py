@@ -9,6 +9,8 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.plugins import Precision
+from pytorch_lightning.utilities import GradClipAlgorithmType
 from torch import Tensor
 
 from tallib.data import DataSummary, PreparedData, Split, TaskDataModule
@@ -108,6 +110,22 @@ class TaskModule(pl.LightningModule):
         return torch.optim.Adam(
             groups, self.hparams["lr"], weight_decay=self.hparams["weight_decay"], fused=fused
         )
+
+    def configure_gradient_clipping(
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        """By the Trainer's setting, or else by the model's `max_gradient_norm`."""
+        limit = self.hparams.get("max_gradient_norm") if gradient_clip_val is None else gradient_clip_val
+        if limit and self.trainer.precision == "bf16-mixed":
+            # Lightning's mixed precision refuses a fused optimiser, though bfloat16 has nothing to unscale.
+            Precision().clip_gradients(
+                optimizer, limit, GradClipAlgorithmType(gradient_clip_algorithm or "norm")
+            )
+        else:
+            self.clip_gradients(optimizer, limit, gradient_clip_algorithm)
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:

@@ -1,13 +1,15 @@
 """The base of the models that read features: what they remember of them, and what they refuse."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import starmap
 from typing import Any
 
 from tallib.data import DataSummary, FeatureTiming, PreparedData
 from tallib.errors import InputError, require_integer
 from tallib.formats.streams import stream_mismatch
 from tallib.models.base import TaskModule, plain_values
+from tallib.models.dstc.extractor import restored_extractor
 from tallib.structures import Extraction, Stream, Streams, Video
 
 _MOST_FEATURES = 65536
@@ -62,6 +64,9 @@ class FeatureModule(TaskModule):
         checkpoint["tallib"] |= {
             "timing": plain_values(asdict(self.timing)),
             "extraction": self.extraction and self.extraction.to_record(),
+            "trained_extractors": {
+                each.name: each.record for each in (self.extraction.trained if self.extraction else ())
+            },
             "streams": [
                 plain_values({"name": each.name, "rate": each.rate, "width": each.width})
                 for each in self.streams
@@ -79,4 +84,5 @@ class FeatureModule(TaskModule):
 
 def saved_extraction(checkpoint: dict[str, Any]) -> Extraction | None:
     record = checkpoint["tallib"].get("extraction")
-    return Extraction.from_record(record) if record else None
+    trained = tuple(starmap(restored_extractor, checkpoint["tallib"].get("trained_extractors", {}).items()))
+    return replace(Extraction.from_record(record), trained=trained) if record else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytorch_lightning as pl
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import LambdaLR, MultiStepLR
+from torch.optim.lr_scheduler import LambdaLR, MultiStepLR, ReduceLROnPlateau
 
 from tallib.errors import InputError, require_integer
 
@@ -71,3 +71,20 @@ def with_schedule(
     if drop_epoch is not None:
         return {"optimizer": optimizer, "lr_scheduler": MultiStepLR(optimizer, [drop_epoch], 0.1)}
     return with_stages(optimizer, [], total_steps(trainer)[0])
+
+
+def with_plateaus(optimizer: Optimizer, trainer: pl.Trainer, patience: int) -> OptimizerLRSchedulerConfig:
+    """A tenth of the rate whenever val/loss has not fallen for more than `patience` validations."""
+    if not trainer.limit_val_batches:
+        raise InputError(
+            "model.patience needs validation videos. Raise data.val_fraction, or set model.patience=null."
+        )
+    scheduler = ReduceLROnPlateau(optimizer, patience=patience)
+    return {
+        "optimizer": optimizer,
+        "lr_scheduler": {
+            "scheduler": scheduler,
+            "monitor": "val/loss",
+            "frequency": trainer.check_val_every_n_epoch or 1,
+        },
+    }

@@ -72,3 +72,10 @@ def frame_detections(windows: Sequence[tuple[Array, Array, Array]], num_frames: 
     labels = table[:, 0].astype(np.int16)
     classes = np.split(table[np.argsort(labels, kind="stable"), 1:], np.bincount(labels).cumsum())
     return {label: part for label, part in enumerate(classes) if len(part)}
+
+
+def central_square(height: int, width: int) -> tuple[slice, slice]:
+    """The rows and columns of the largest one in a frame."""
+    side = min(height, width)
+    top, left = (height - side) // 2, (width - side) // 2
+    return slice(top, top + side), slice(left, left + side)

@@ -1,5 +1,6 @@
 """Results as pictures."""
 
-from tallib.report.rendering import render_tubes
+from tallib.report.heat import render_heat
+from tallib.report.tubes import render_tubes
 
-__all__ = ["render_tubes"]
+__all__ = ["render_heat", "render_tubes"]

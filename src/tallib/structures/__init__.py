@@ -2,20 +2,22 @@
 
 from typing import TypeAlias
 
-from tallib.structures.extraction import Extraction
+from tallib.structures.class_scores import ClassScores
+from tallib.structures.extraction import Extraction, TrainedExtractor
 from tallib.structures.footage import Footage
 from tallib.structures.score_curve import ScoreCurve, ScoreUpdate
 from tallib.structures.segments import Array, Segments
 from tallib.structures.streams import Features, Stream, Streams
 from tallib.structures.time_grid import TimeGrid
 from tallib.structures.tubes import GrowingTube, Tube, Tubes, TubeUpdate
-from tallib.structures.video import NORMAL, Video, class_names, is_normal, tube_classes
+from tallib.structures.video import NORMAL, Video, class_names, is_normal, tube_classes, video_classes
 
-Result: TypeAlias = Segments | ScoreCurve | Tubes
+Result: TypeAlias = Segments | ScoreCurve | Tubes | ClassScores
 
 __all__ = [
     "NORMAL",
     "Array",
+    "ClassScores",
     "Extraction",
     "Features",
     "Footage",
@@ -27,6 +29,7 @@ __all__ = [
     "Stream",
     "Streams",
     "TimeGrid",
+    "TrainedExtractor",
     "Tube",
     "TubeUpdate",
     "Tubes",
@@ -34,4 +37,5 @@ __all__ = [
     "class_names",
     "is_normal",
     "tube_classes",
+    "video_classes",
 ]

@@ -1,7 +1,8 @@
 """How features were made from a video."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from tallib.errors import InputError, require_number
@@ -12,6 +13,17 @@ _SLIVER = 0.05
 """Of a row: a video that ends this soon after a row gets no further one."""
 
 
+@dataclass(frozen=True, eq=False)
+class TrainedExtractor:
+    """A model of the user's own. Its name is a digest of its `record`, which checkpoints then carry."""
+
+    name: str
+    record: dict[str, Any]
+    """Plain values and tensors."""
+    build: Callable[[Any], Any]
+    """From the extractors' `Options`, an `Extractor`."""
+
+
 @dataclass(frozen=True)
 class Extraction:
     """Row k describes the seconds from k / rate to (k + 1) / rate, by each extractor in turn."""
@@ -19,6 +31,8 @@ class Extraction:
     extractors: tuple[str, ...]
     rate: float = DEFAULT_RATE
     crops: int = 1
+    trained: tuple[TrainedExtractor, ...] = field(default=(), compare=False, repr=False)
+    """The weights behind those names that no download gives, where they are at hand."""
 
     def __post_init__(self) -> None:
         require_number("The feature rate, in rows a second,", self.rate, 0.1, 64)

@@ -35,6 +35,8 @@ class Video:
 
     label: str | None = field(default=None, kw_only=True)
     """Of the whole video."""
+    class_number: int | None = field(default=None, kw_only=True)
+    """Where a dataset gives its classes an order, that of the label."""
     segments: Segments = field(default_factory=Segments)
     ambiguous: Segments = field(default_factory=Segments)
     """Stretches that the annotators could not decide on."""
@@ -131,3 +133,9 @@ def class_names(videos: Iterable[Video]) -> list[str]:
 
 def tube_classes(videos: Iterable[Video]) -> list[str]:
     return sorted({tube.label for video in videos for tube in video.tubes})
+
+
+def video_classes(videos: Iterable[Video]) -> list[str]:
+    """The labels of the whole videos, each once and in order."""
+    numbers = {video.label: video.class_number or 0 for video in videos if video.label}
+    return sorted(numbers, key=lambda label: (numbers[label], label))

@@ -6,6 +6,7 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from hydra.utils import get_object
 from omegaconf import DictConfig, ListConfig, OmegaConf
 
@@ -15,8 +16,10 @@ from tallib.data.preparation import TUBES, check_data
 from tallib.data.sources import FeatureRequest
 from tallib.data.tasks import Task
 from tallib.errors import InputError, all_faults_at_once, has_gathered_faults
+from tallib.extractors.choosing import with_checkpoints
 from tallib.formats.folder import locate
 from tallib.garbage import collection_paused
+from tallib.inference import load
 from tallib.models.features import saved_extraction
 
 _SPLIT_KEYS = [field.name for field in fields(Split)]
@@ -72,7 +75,9 @@ def checked_data(
     )
     trained = saved_extraction(saved) if saved else None
     extractor, crops = (plain(config.data).get(key) for key in ("extractor", "crops"))
-    request = FeatureRequest(extractor, crops, trained, trained_outside=bool(saved) and not trained)
+    with torch.random.fork_rng(devices=[]):  # building a DSTC must not change how the new model starts
+        given = None if extractor is None or task.reads_frames else with_checkpoints(extractor, load)
+    request = FeatureRequest(given, crops, trained, trained_outside=bool(saved) and not trained)
     with collection_paused(for_good=True), all_faults_at_once():
         data = check_data(reader(**arguments), task, split, request, test_only, memory_budget(processes))
     root = Path(str(arguments.get("root", "."))).expanduser()
@@ -80,9 +85,9 @@ def checked_data(
         data = data.with_class_scores(class_scores)
     record(config.data, asdict(split))
     if made := data.extraction:
-        record(
-            config.data, {"extractor": list(made.extractors), "crops": made.crops, "feature_rate": made.rate}
-        )
+        # A trained one's name would not lead a later run to its weights.
+        names = extractor if made.trained else list(made.extractors)
+        record(config.data, {"extractor": names, "crops": made.crops, "feature_rate": made.rate})
     return data
 
 

@@ -28,6 +28,7 @@ _SHOWN = (
     *("ar_10", "ar_100", "ar_auc", "map_50", "map"),
     *("ap", "roc_auc", "roc_auc_anomalous", "video_roc_auc", "online_ap", "online_roc_auc"),
     *("frame_map_50", "video_map_20", "video_map_50", "video_map"),
+    *("top_1", "top_5"),
 )
 
 

@@ -1,6 +1,7 @@
 """Optical flow, by OpenCV's Dense Inverse Search."""
 
 from itertools import pairwise
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from tallib.structures import Array
 
 STILL = 128
-_LEVELS_A_PIXEL = 16
+USUAL_LIMIT = 8.0
 _FLOW_SIZE = 320, 240
 """Flow is found at this size and counted in its pixels, so that it is alike for any resolution."""
 
@@ -23,8 +24,11 @@ def optical_flow(frames: Array) -> Array:
     return flow
 
 
-def flow_images(frames: Array) -> Array:
-    """From RGB frames [n + 1, H, W, 3], pictures of the flow: red is right, green down, blue speed."""
+def flow_images(frames: Array, limit: float = USUAL_LIMIT) -> Array:
+    """From RGB frames [n + 1, H, W, 3], pictures of the flow: red is right, green down, blue speed.
+
+    A colour's range ends at `limit` pixels either way.
+    """
     height, width = frames.shape[1:3]
     gray = [
         cv2.resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), _FLOW_SIZE, interpolation=cv2.INTER_AREA)
@@ -34,10 +38,10 @@ def flow_images(frames: Array) -> Array:
     for flow, picture in zip(optical_flow(np.stack(gray)), pictures, strict=True):
         right, down = cv2.split(cv2.resize(flow, (width, height)))
         planes = cv2.merge([right, down, cv2.magnitude(right, down)])
-        picture[:] = (planes * _LEVELS_A_PIXEL + (STILL + 0.5)).clip(0, 255)
+        picture[:] = (planes * (STILL / limit) + (STILL + 0.5)).clip(0, 255)
     return pictures
 
 
-def mirror_flow(pictures: Array) -> None:
-    """Of pictures whose columns have been reversed: in a mirror, right is left."""
+def mirror_flow(pictures: Any) -> None:
+    """Of an array or a tensor whose columns have been reversed: in a mirror, right is left."""
     pictures[..., 0] = 255 - pictures[..., 0]

@@ -21,6 +21,8 @@ from tallib.video.tracks import Pictures, Scaler, upright_size
 
 Size: TypeAlias = tuple[int, int]
 """Width and height."""
+Fit: TypeAlias = Callable[[Size], Size]
+"""From a source's size, that of its decoded frames."""
 _SEEKS = 3
 
 
@@ -31,16 +33,14 @@ class Frame(NamedTuple):
 
 
 def each_frame(
-    source: Path | LiveSource, most: Size | None = None, fps: float | None = None, threads: int = 1
+    source: Path | LiveSource, fit: Fit = lambda size: size, fps: float | None = None, threads: int = 1
 ) -> Generator[Frame, None, None]:
-    """Each as soon as it is decoded, with neither side above `most`. `fps` is for a folder of images."""
+    """Each as soon as it is decoded, at the size that `fit` gives. `fps` is for a folder of images."""
     if isinstance(source, Path) and source.is_dir():
         files = _images(source)
         size = image_size(files[0])
         for number, path in enumerate(files):
-            yield Frame(
-                read_image(path, *reduced(size, most), gray=False), number / fps if fps else None, size
-            )
+            yield Frame(read_image(path, *fit(size), gray=False), number / fps if fps else None, size)
         return
     if isinstance(source, Path):
         inspect_media(source)  # refuses one that is cut off
@@ -51,14 +51,10 @@ def each_frame(
             assert time is not None
             if scaler is None:
                 origin, size = time, upright_size(frame)
-                scaler, was_untimed = _scaler(frame, reduced(size, most)), frame.pts is None
+                scaler, was_untimed = _scaler(frame, fit(size)), frame.pts is None
             elif was_untimed:  # as RTSP's first frame is
                 origin, was_untimed = time - file.frame_seconds, False
             yield Frame(scaler(frame), time - origin, size)
-
-
-def reduced(size: Size, most: Size | None) -> Size:
-    return size if most is None else (min(size[0], most[0]), min(size[1], most[1]))
 
 
 def index_frames(path: Path) -> Footage:

@@ -11,6 +11,8 @@ from tallib.video.container import VideoFile, open_video
 from tallib.video.decoding import timed_frames
 from tallib.video.image_folders import frame_files
 
+IMAGES_A_SECOND = 25.0
+"""Of a folder of images, where nobody says and no result's times depend on it."""
 _SLACK_SECONDS, _SLACK_SHARE = 0.5, 0.01
 """A whole file may end this much sooner than its header says."""
 
@@ -37,8 +39,10 @@ def inspect_media(path: Path, *, fps: float | None = None, duration: float | Non
         return Media(path, round(_end(file) - _first_frame_time(path), 6), file.audio is not None)
 
 
-def frame_rate(path: Path) -> float:
-    """A file's mean one."""
+def frame_rate(path: Path, fps: float | None = None) -> float:
+    """A file's mean one, or a folder's `fps`."""
+    if path.is_dir():
+        return fps or IMAGES_A_SECOND
     with open_video(path) as file:
         count = sum(1 for packet in file.packets(file.video) if packet.size and not packet.is_discard)
     return count / inspect_media(path).duration

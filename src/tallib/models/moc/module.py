@@ -1,6 +1,5 @@
 """MOC as a LightningModule."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, Self, cast
 
@@ -9,7 +8,7 @@ from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tallib.data import DataSummary, PreparedData
+from tallib.data import DataSummary
 from tallib.data.frames import FrameFormat
 from tallib.data.tubelets import TubeletSampling
 from tallib.errors import (
@@ -17,7 +16,6 @@ from tallib.errors import (
     require_choice,
     require_integer,
     require_number,
-    require_positive,
     require_switch,
 )
 from tallib.layers import packed
@@ -30,17 +28,12 @@ from tallib.models.moc.starting import change_classes, start_from_imagenet, star
 from tallib.models.moc.targets import tubelet_targets, with_neighbors
 from tallib.models.schedules import Stage, checked_drop_epochs, total_steps, with_stages
 from tallib.models.tubes import TubeModule
+from tallib.models.two_streams import TwoStreamModule, modalities_of
 
-_MODALITIES = {"rgb": ("rgb",), "flow": ("flow",), "both": ("rgb", "flow")}
-_SLOWER_PARTS = {
-    ".rgb.backbone.trunk.": "trunk_lr_share",
-    ".flow.backbone.trunk.": "flow_trunk_lr_share",
-    ".sampling.": "offset_lr_share",
-}
-_TARGET_STEPS, _USUAL_BATCH, _USUAL_EPOCHS, _MOST_EPOCHS = 20_000, 16, 5, 50
+_TARGET_STEPS, _USUAL_BATCH, _USUAL_EPOCHS = 20_000, 16, 5
 
 
-class MOC(TubeModule):
+class MOC(TwoStreamModule, TubeModule):
     """Finds each actor as a centre in the middle of `num_frames` frames, its movement, and a box a frame.
 
     `MOC.for_data(summary)` chooses the classes and the `aspect`. conf/model/moc.yaml explains each argument.
@@ -48,6 +41,7 @@ class MOC(TubeModule):
 
     loss_names = LOSS_NAMES
     weight_settings = ("backbone", "pixels", "flow_source")
+    most_epochs = 50
 
     def __init__(
         self,
@@ -88,11 +82,10 @@ class MOC(TubeModule):
         min_frames: int = 1,
         cuda_graph: bool = True,
     ) -> None:
-        require_choice("modality", modality, _MODALITIES)
         require_choice("flow_source", flow_source, ("dis", "brox"))
         size = checked_size(size_for(resolution, aspect) if input_size is None else input_size)
         super().__init__(
-            wanted=FrameFormat(*size, _MODALITIES[modality], modality != "rgb" and flow_source == "brox"),
+            wanted=FrameFormat(*size, modalities_of(modality), modality != "rgb" and flow_source == "brox"),
             sampling=TubeletSampling(num_frames, window_stride, background, zoom_out, zoom_in),
             min_score=min_score,
             min_frames=min_frames,
@@ -103,15 +96,13 @@ class MOC(TubeModule):
         self.hparams["lr_drop_epochs"] = checked_drop_epochs("lr_drop_epochs", lr_drop_epochs)
         require_choice("backbone", backbone, BACKBONES)
         require_choice("pixels", pixels, CONVENTIONS)
-        for name in ("num_classes", "head_width", "max_tubelets"):
+        for name in ("head_width", "max_tubelets"):
             require_integer(name, self.hparams[name], most=4096)
-        for name in (*_SLOWER_PARTS.values(), "rgb_center_share", "rgb_box_share"):
+        for name in ("rgb_center_share", "rgb_box_share"):
             require_number(name, self.hparams[name], 0, 1)
-        require_integer("target_steps", target_steps)
-        require_integer("frozen_stages", frozen_stages, 0, 5)
-        require_positive("lr", lr)
+        self.check_training_settings()
         require_integer("neighbors", neighbors, 0, 256)
-        for name in ("weight_decay", "movement_weight", "size_weight"):
+        for name in ("movement_weight", "size_weight"):
             require_number(name, self.hparams[name])
         for name in ("shortcut", "flip_test", "cuda_graph"):
             require_switch(name, self.hparams[name])
@@ -122,19 +113,12 @@ class MOC(TubeModule):
         self.streams = nn.ModuleDict(
             {
                 name: Network(backbone, CHANNELS[name], num_frames, num_classes, head_width, shortcut)
-                for name in _MODALITIES[modality]
+                for name in modalities_of(modality)
             }
         )
-        self.from_scratch = True
         if pretrained:
             start_from_imagenet(self.networks.values())
-            self._protect_trunks()
-
-    def _protect_trunks(self) -> None:
-        """Only trained ones are frozen, or learn more slowly than the rest."""
-        self.from_scratch = False
-        if "rgb" in self.streams:
-            self.networks["rgb"].backbone.freeze(self.hparams["frozen_stages"])
+            self.protect_trunks()
 
     @property
     def networks(self) -> dict[str, Network]:
@@ -158,7 +142,6 @@ class MOC(TubeModule):
     @classmethod
     def for_data(cls, summary: DataSummary, **settings: Any) -> Self:
         model = super().for_data(summary, **settings)
-        model._take_classes(summary.class_names)
         height, width = model.normalize.size
         usual_box = torch.tensor(summary.box_shares) * torch.tensor([width, height]) / STRIDE
         for network in model.networks.values():
@@ -169,17 +152,14 @@ class MOC(TubeModule):
         start_from_state(
             self.networks, self.class_names, checkpoint["state_dict"], checkpoint["tallib"]["class_names"]
         )
-        self._protect_trunks()
+        self.protect_trunks()
 
-    def adopt(self, data: PreparedData) -> None:
-        self._take_classes(data.summary.class_names)
-        super().adopt(data)
+    def change_classes(self, names: Sequence[str]) -> None:
+        for network in self.networks.values():
+            change_classes(network, self.class_names, names)
 
-    def _take_classes(self, names: list[str]) -> None:
-        if names != self.class_names:
-            for network in self.networks.values():
-                change_classes(network, self.class_names, names)
-            self.class_names, self.hparams["num_classes"] = names, len(names)
+    def freeze_rgb(self, stages: int) -> None:
+        self.networks["rgb"].backbone.freeze(stages)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         if not checkpoint["tallib"]["class_names"]:
@@ -187,12 +167,6 @@ class MOC(TubeModule):
                 "These are CenterNet's weights, which know no actions. Start a run: weights=FILE."
             )
         super().on_load_checkpoint(checkpoint)
-        if not checkpoint["tallib"].get("from_scratch"):
-            self._protect_trunks()
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_save_checkpoint(checkpoint)
-        checkpoint["tallib"]["from_scratch"] = self.from_scratch
 
     def forward(self, frames: Tensor, flow: Tensor | None = None) -> MOCOutput:
         """For normalised `frames` [B, K, 3, H, W] and `flow` [B, K, 15, H, W]. One stream takes `frames`."""
@@ -255,24 +229,10 @@ class MOC(TubeModule):
                 losses.append(F.pad(class_loss(windows.classes, targets)[None], (0, len(LOSS_NAMES) - 1)))
         return torch.stack(losses).sum(dim=0)
 
-    def on_validation_start(self) -> None:
-        # Each process has kept BatchNorm's statistics of its own batches.
-        if self.trainer.world_size > 1:
-            for statistic in self.streams.buffers():
-                if statistic.is_floating_point():
-                    statistic.copy_(self.trainer.strategy.reduce(statistic.clone()))
-
-    def epochs_for(self, num_samples: int, batch_size: int) -> int:
-        return min(
-            math.ceil(self.hparams["target_steps"] / math.ceil(num_samples / batch_size)), _MOST_EPOCHS
-        )
+    def part_of(self, parameter: str) -> str | None:
+        return "trunk" if ".backbone.trunk." in parameter else "offset" if ".sampling." in parameter else None
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        groups: list[dict[str, Any]] = [{"params": []}]
-        for part, share in _SLOWER_PARTS.items():
-            own = [each for name, each in self.named_parameters() if part in name]
-            factor = 1 if self.from_scratch and "trunk" in part else self.hparams[share]
-            groups.append({"params": own, "lr": self.hparams["lr"] * factor})
-        total, per_epoch = total_steps(self.trainer)
+        groups, (total, per_epoch) = self.parameter_groups(), total_steps(self.trainer)
         stage = Stage(0, total, per_epoch, self.hparams["lr_drop_epochs"])
         return with_stages(self.adam(groups), [stage] * len(groups), total)

@@ -6,21 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 import torch
 from torch import Tensor
 
-from tallib.extractors.networks import fetching
 from tallib.models.classes import keep_classes
 from tallib.models.moc.inputs import CHANNELS
 from tallib.models.moc.network import Network
+from tallib.models.two_streams import imagenet_state, stream_state
 
 log = logging.getLogger(__name__)
 
 
 def start_from_imagenet(networks: Iterable[Network]) -> None:
-    import timm
-
     for network in networks:
-        name = network.backbone.imagenet_weights
-        with fetching(name, "Start from a file with weights=, or from scratch with model.pretrained=false."):
-            state = timm.create_model(name, pretrained=True).state_dict()
+        state = imagenet_state(network.backbone.imagenet_weights)
         trunk = network.backbone.trunk
         trunk.load_state_dict({key: _fitted(state[key], own) for key, own in trunk.state_dict().items()})
 
@@ -32,13 +28,12 @@ def start_from_state(
     saved_classes: Sequence[str],
 ) -> None:
     """A stream that was not saved starts from the other. A branch of another shape starts afresh."""
-    saved_streams = {key.split(".")[1] for key in state if key.startswith("streams.")}
     for name, network in networks.items():
-        prefix = f"streams.{name if name in saved_streams else min(saved_streams)}."
+        stream = stream_state(state, name)
         change_classes(network, [], saved_classes or classes)
         for part, layers in network.named_children():
-            start = f"{prefix}{part}."
-            saved = {key.removeprefix(start): value for key, value in state.items() if key.startswith(start)}
+            start = f"{part}."
+            saved = {key.removeprefix(start): value for key, value in stream.items() if key.startswith(start)}
             own = layers.state_dict()
             saved = {key: _fitted(value, own.get(key, value)) for key, value in saved.items()}
             if part == "backbone" or _shapes(saved) == _shapes(own):

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from tallib.errors import InputError, some
+from tallib.formats.action_datasets import JHMDB_CLASSES, UCF101_24_CLASSES
 from tallib.formats.checkpoints import require_layers
-from tallib.formats.tube_datasets import JHMDB_CLASSES, UCF101_24_CLASSES
 from tallib.models.moc.backbones import CHANNELS
 from tallib.models.moc.network import Network
 

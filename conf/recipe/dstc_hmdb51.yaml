@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - dstc_ucf101
+  - _self_
