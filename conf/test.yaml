@@ -7,4 +7,5 @@ defaults:
   - callbacks: test
 
 checkpoint: ???  # a checkpoint, ours or the authors', or a run's directory
+weights_recipe: null  # that of a file of ActionFormer's authors: thumos14, activitynet or a .yaml file
 model: {}  # replaces saved settings: +model.nms_sigma=0.5

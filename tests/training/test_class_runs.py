@@ -253,7 +253,7 @@ def test_the_preset_learns_real_actions(public, tmp_path):
         f"data.videos={public / 'jhmdb/videos'}",
         "data.val_fraction=0",
     ]
-    small = ["model.modality=rgb", "model.resolution=96", "model.num_frames=2", "model.target_steps=15"]
+    small = ["model.modality=rgb", "model.resolution=96", "model.num_frames=4", "model.target_steps=15"]
     try:
         scores = train(["model=dstc_small", *small, *data], tmp_path / "run")
     except SystemExit as stop:

@@ -9,7 +9,7 @@ from tallib.formats.files import copy_file, write_json
 from tallib.formats.results import RESULT_FILES
 from tallib.metrics.display import print_scores
 from tallib.metrics.protocols import has_labels
-from tallib.models import AnomalyModule, LocalizationModule, TaskModule, TubeModule
+from tallib.models import AnomalyModule, SegmentModule, TaskModule, TubeModule
 
 
 class ResultFiles(pl.Callback):
@@ -22,7 +22,7 @@ class ResultFiles(pl.Callback):
         # The scores go first and come back last, so they never stand beside another test's results.
         metrics.unlink(missing_ok=True)
         protocol = str(pl_module.scores["protocol"])
-        if not isinstance(pl_module, LocalizationModule):
+        if not isinstance(pl_module, SegmentModule):
             proposals.unlink(missing_ok=True)
             sizes = pl_module.frame_sizes if isinstance(pl_module, TubeModule) else None
             write_results(results, pl_module.results, protocol=protocol, frame_sizes=sizes)

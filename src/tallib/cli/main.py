@@ -78,6 +78,11 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SECONDS",
         help="for features from another tool; by default their rows come at the rate of the training ones",
     )
+    predict.add_argument(
+        "--recipe",
+        metavar="NAME",
+        help="of a file of ActionFormer's authors: thumos14, activitynet or a .yaml file",
+    )
     anomalies = predict.add_argument_group("HL-Net")
     anomalies.add_argument(
         "--false-alarm-rate",

@@ -15,6 +15,7 @@ _SHOWN_SCORE, _HEAT_LAYER = 0.1, 4
 
 def predict(
     checkpoint: Path,
+    recipe: str | None,
     inputs: list[str],
     output: Path | None,
     duration: float | None,
@@ -47,7 +48,7 @@ def predict(
     live = [each for each in inputs if format or is_live(each)]
     if not online and (live or option):
         raise InputError("An address, a device, a pipe, --format and --option need --online.")
-    model = _model(checkpoint, false_alarm_rate).to(devices_of(device)[0])
+    model = _model(checkpoint, recipe, false_alarm_rate).to(devices_of(device)[0])
     for option_name, value, kinds in (
         ("render", render, (TubeModule, DSTC)),
         ("show", show, TubeModule),
@@ -116,11 +117,11 @@ def _rendered_paths(folder: Path, sources: dict[str, Path]) -> dict[str, Path]:
     return paths
 
 
-def _model(checkpoint: Path, false_alarm_rate: float | None) -> "TaskModule":
+def _model(checkpoint: Path, recipe: str | None, false_alarm_rate: float | None) -> "TaskModule":
     from tallib.inference.loading import model_from, read_checkpoint
     from tallib.models import AnomalyModule
 
-    saved = read_checkpoint(checkpoint)
+    saved = read_checkpoint(checkpoint, recipe)
     model = model_from(saved, checkpoint, None, {})
     if false_alarm_rate is None:
         return model

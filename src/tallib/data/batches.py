@@ -1,5 +1,6 @@
 """What the torch datasets of all tasks share."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Self, TypeVar
@@ -9,6 +10,9 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from tallib.structures import Video
+
+_PADDING_WORTH_A_CALL = 256
+"""Rows."""
 
 
 @dataclass
@@ -49,3 +53,15 @@ class Batches(Dataset[_Batch]):
 
     def empty(self, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.empty(shape, dtype=dtype, pin_memory=self.pinned)
+
+
+def similar_lengths(lengths: Sequence[int], most_rows: float = math.inf) -> list[range]:
+    """Runs of neighbours that need little padding, and with it have up to `most_rows` rows together."""
+    runs, first, longest, total = [], 0, 0, 0
+    for index, length in enumerate(lengths):
+        padded = max(longest, length) * (index + 1 - first)
+        if index > first and (padded > most_rows or padded - total - length > _PADDING_WORTH_A_CALL):
+            runs.append(range(first, index))
+            first, longest, total = index, 0, 0
+        longest, total = max(longest, length), total + length
+    return [*runs, range(first, len(lengths))] if lengths else []

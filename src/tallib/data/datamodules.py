@@ -14,6 +14,7 @@ from tallib.data.loading import memory_budget
 from tallib.data.preparation import PreparedData
 from tallib.data.sampling import Sampling
 from tallib.data.stretches import EvaluationStretches
+from tallib.data.truncation import TruncatedVideos
 from tallib.data.tubelets import TrainingTubelets, TubeletSampling
 from tallib.data.windows import EvaluationWindows, TrainingWindows
 from tallib.errors import require_choice, require_switch
@@ -39,7 +40,9 @@ class SegmentDataModule(TaskDataModule):
         require_choice("data.protocol", protocol, PROTOCOLS)
         super().__init__(data, batch_size, protocol, **settings)
         self.sampling = sampling
-        if data.train:
+        if data.train and sampling.any_length and not augment:
+            self.train_samples = TruncatedVideos(data.train, sampling, data.summary.class_names)
+        elif data.train:
             self.train_samples = TrainingWindows(data.train, sampling, augment, data.summary.class_names)
         for video in (*data.val, *data.test):
             sampling.steps(video)  # a video that is too long is refused now, not after training

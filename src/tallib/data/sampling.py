@@ -18,6 +18,8 @@ class Sampling:
     step: float | Literal["row"] = "row"
     """Windows only: the seconds of a step, or "row" for the features' own rows."""
     rescale_rule: str = "average"
+    any_length: bool = False
+    """Whether the model takes inputs of any length. Only its training then needs windows."""
 
     def __post_init__(self) -> None:
         require_choice("sampling", self.mode, ("rescale", "windows"))
@@ -53,4 +55,4 @@ class Sampling:
         if self.mode == "rescale":
             return f"each video rescaled to {self.length} steps"
         step = "one feature row" if self.step == "row" else f"{self.step:.3g} s"
-        return f"windows of {self.length} steps of {step}"
+        return f"windows of {self.length} steps of {step}" + ", and whole videos to score" * self.any_length

@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tallib.data.batches import Batch, Batches
+from tallib.data.batches import Batch, Batches, similar_lengths
 from tallib.data.loading import features_of
 from tallib.data.sampling import Sampling
 from tallib.errors import InputError
@@ -23,6 +24,8 @@ _MOSTLY_INSIDE = 0.9
 _BACKGROUND_SHARE = 0.5
 """Windows without a segment in an epoch, at most, for each window with one."""
 _MOST_ZOOM = 1.4
+_MOST_STEPS_AT_ONCE = 8192
+"""Of whole videos that are scored together."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,15 @@ class WindowBatch(Batch):
     """[B, n]: each segment's place among the class names, or -1."""
     windows: Sequence[Window] = ()
     """Empty in training."""
+    lengths: Tensor | None = None
+    """[B]: the steps that are no padding, for a model that takes any length."""
+
+
+class Sample(NamedTuple):
+    features: Array
+    segments: Array
+    labels: Array
+    length: int
 
 
 class Windows(Batches[WindowBatch]):
@@ -58,7 +70,7 @@ class Windows(Batches[WindowBatch]):
         self.steps = [sampling.steps(video) for video in videos]
         self._open: tuple[int, Array] | None = None
 
-    def _cut(self, video_index: int, window: TimeGrid) -> Array:
+    def cut(self, video_index: int, window: TimeGrid) -> Array:
         video = self.videos[video_index]
         if self._open is None or self._open[0] != video_index:
             self._open = video_index, features_of(video)
@@ -66,10 +78,14 @@ class Windows(Batches[WindowBatch]):
             return rescale(self._open[1], video.grid, self.sampling.length, self.sampling.rescale_rule)
         return resample(self._open[1], video.grid, window)
 
-    def _stack(self, features: Sequence[Array]) -> Tensor:
-        batch = self.empty(len(features), *features[0].shape)
-        np.stack(features, out=batch.numpy())
+    def _stack(self, features: Sequence[Array], least: int = 0) -> Tensor:
+        batch = self.empty(len(features), max(least, *map(len, features)), features[0].shape[1])
+        for row, own in zip(batch.numpy(), features, strict=True):
+            row[: len(own)], row[len(own) :] = own, 0
         return batch
+
+    def _lengths(self, lengths: Sequence[int]) -> Tensor | None:
+        return torch.tensor(lengths) if self.sampling.any_length else None
 
     def _window(self, steps: TimeGrid, first: float) -> TimeGrid:
         return TimeGrid(steps.start + first * steps.step, steps.step, self.sampling.length)
@@ -82,7 +98,7 @@ class EvaluationWindows(Windows):
         super().__init__(videos, sampling)
         self.windows: list[tuple[int, Window]] = []
         for index, (video, steps) in enumerate(zip(videos, self.steps, strict=True)):
-            starts = sampling.window_starts(steps.size)
+            starts = [0] if sampling.any_length else sampling.window_starts(steps.size)
             # A segment belongs to the window that has it nearest the middle, so it is proposed once.
             borders = [-math.inf, *((a + b + sampling.length) / 2 for a, b in pairwise(starts)), math.inf]
             light = replace(video, features=None)
@@ -95,13 +111,21 @@ class EvaluationWindows(Windows):
         return len(self.windows)
 
     def batches(self, batch_size: int) -> list[range]:
+        if self.sampling.any_length:
+            return similar_lengths([steps.size for steps in self.steps], _MOST_STEPS_AT_ONCE)
         return [range(len(self))[first : first + batch_size] for first in range(0, len(self), batch_size)]
 
     def __getitem__(self, indices: Sequence[int]) -> WindowBatch:
         chosen = [self.windows[index] for index in indices]
-        features = [self._cut(video, self._window(window.steps, window.first)) for video, window in chosen]
+        features = [
+            self.cut(
+                video, window.steps if self.sampling.any_length else self._window(window.steps, window.first)
+            )
+            for video, window in chosen
+        ]
         segments, labels = torch.empty(len(chosen), 0, 2), torch.empty(len(chosen), 0, dtype=torch.int64)
-        return WindowBatch(self._stack(features), segments, labels, [window for _, window in chosen])
+        windows, lengths = [window for _, window in chosen], self._lengths([len(each) for each in features])
+        return WindowBatch(self._stack(features), segments, labels, windows, lengths)
 
 
 class TrainingWindows(Windows):
@@ -116,19 +140,27 @@ class TrainingWindows(Windows):
     ) -> None:
         super().__init__(videos, sampling)
         self.augment = augment and sampling.mode == "windows"
-        usable = [video.usable_segments() for video in videos]
+        usable = [self.labelled(video) for video in videos]
         self.segments = [segments.bounds for segments in usable]
         numbers = {name: number for number, name in enumerate(class_names)}
         self.labels = [_class_numbers(segments, numbers) for segments in usable]
         self.windows: list[tuple[int, int]] = []
         self.background: list[tuple[int, int]] = []
+        self.plan()
+        self.num_background = self.augment * min(
+            len(self.background), math.ceil(_BACKGROUND_SHARE * len(self.windows))
+        )
+
+    def labelled(self, video: Video) -> Segments:
+        return video.usable_segments()
+
+    def plan(self) -> None:
+        """Fill `windows` and `background`."""
+        sampling = self.sampling
         for index, steps in enumerate(self.steps):
             for first in sampling.window_starts(steps.size):
                 wanted = sampling.mode == "rescale" or self._holds_segment(index, self._window(steps, first))
                 (self.windows if wanted else self.background).append((index, first))
-        self.num_background = self.augment * min(
-            len(self.background), math.ceil(_BACKGROUND_SHARE * len(self.windows))
-        )
         if not self.windows:
             raise InputError(f"No training segment fits into {sampling}. Raise model.step or model.length.")
 
@@ -136,24 +168,27 @@ class TrainingWindows(Windows):
         return len(self.windows) + self.num_background
 
     def __getitem__(self, keys: Sequence[tuple[int, int]]) -> WindowBatch:
-        features, segments, labels = zip(*(self._sample(*key) for key in keys), strict=True)
+        features, segments, labels, lengths = zip(*(self.sample(*key) for key in keys), strict=True)
         # A few widths for all batches keep the number of CUDA graphs small.
         width = 4 ** math.ceil(math.log(max(2, *map(len, segments)), 4))
         return WindowBatch(
-            self._stack(features),
+            self._stack(features, self.sampling.length),
             _padded(segments, width, _NO_SEGMENT).float(),
             _padded(labels, width, _NO_CLASS),
+            lengths=self._lengths(lengths),
         )
 
     def _holds_segment(self, video_index: int, window: TimeGrid) -> bool:
         inside = ioa(window.to_positions(self.segments[video_index]), np.array([0, window.size]))
         return bool((inside > (0 if self.augment else _MOSTLY_INSIDE)).any())
 
-    def _sample(self, index: int, seed: int) -> tuple[Array, Array, Array]:
+    def sample(self, index: int, seed: int) -> Sample:
         video, window = self._random_window(index, seed) if self.augment else self._plain_window(index)
         bounds = window.to_positions(self.segments[video])
         seen = intersection(bounds, np.array([0, window.size])) > 0
-        return self._cut(video, window), bounds[seen], self.labels[video][seen]
+        steps = self.steps[video]
+        length = min(window.size, round((steps.start + steps.span - window.start) / window.step))
+        return Sample(self.cut(video, window), bounds[seen], self.labels[video][seen], length)
 
     def _plain_window(self, index: int) -> tuple[int, TimeGrid]:
         video, first = self.windows[index]

@@ -14,6 +14,11 @@ from tallib.structures import Video
 log = logging.getLogger(__name__)
 
 _ANNOTATION_FILES = ("anet_anno_action.json", "activity_net.v1-3.min.json")
+_ACTIONFORMER_FILES = {
+    "tsp_features": ("anet1.3_tsp_filtered.json", 15 / 16),
+    "i3d_features": ("anet1.3_i3d_filtered.json", 25 / 16),
+}
+"""By the folder of the features, their annotations and their rows a second."""
 _MMACTION2_FILES = ("anet_anno_train.json", "anet_anno_val.json")
 _FEATURE_FOLDERS = ("csv_mean_100", "activitynet_feature_cuhk", "features")
 _YOUTUBE_ID = re.compile(r"^(?:.*/)?(?:v_)?([\w-]{11})$")
@@ -31,8 +36,10 @@ def read_activitynet(
     """The training and validation videos. The test videos have no public labels."""
     root = Path(str(root)).expanduser()
     whole = locate(root, annotations) or file_in(root, *_ANNOTATION_FILES)
+    folder = locate(root, features) or file_in(root, *_FEATURE_FOLDERS, *_ACTIONFORMER_FILES)
+    own_file, rate = _ACTIONFORMER_FILES.get(folder.name if folder else "", ("", None))
+    whole = whole or file_in(root / "annotations", own_file)
     paths = [whole] if whole else [path for name in _MMACTION2_FILES if (path := file_in(root, name))]
-    folder = locate(root, features) or file_in(root, *_FEATURE_FOLDERS)
     if not paths or not folder:
         missing = "features" if paths else "annotations"
         raise InputError(f"No ActivityNet {missing} in {root}. {_HOW_TO_GET_IT.format(root=root.absolute())}")
@@ -44,6 +51,8 @@ def read_activitynet(
     matched = with_features(labelled, folder)
     if not any(video.feature_duration for video in matched):
         matched = _without_lost_videos(matched, folder)
+    if whole and whole.name == own_file:
+        matched = [replace(video, feature_rate=rate) for video in matched]
     # The official evaluator knows a video by the 11 characters of its YouTube id.
     return [replace(video, id=_YOUTUBE_ID.sub(r"\1", video.id), published=True) for video in matched]
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from tallib.errors import InputError
 from tallib.formats.checkpoints import read_checkpoint_file, require_layers
 from tallib.layers import Standardize
+from tallib.models.actionformer import weights as actionformer
 from tallib.models.base import CHECKPOINT_FORMAT
 from tallib.models.bmn import weights as bmn
 from tallib.models.bsn import weights as bsn
@@ -41,10 +42,12 @@ _IMPORTERS: dict[str, tuple[frozenset[str], Callable[[_Tensors], _Imported]]] = 
 }
 
 
-def import_checkpoint(contents: Mapping[Path, Any]) -> dict[str, Any]:
+def import_checkpoint(contents: Mapping[Path, Any], recipe: str | None = None) -> dict[str, Any]:
     """From the content of one file, of BSN's two, or of MOC's two streams."""
     origin = " and ".join(map(str, contents))
     files = {path: _tensors(content) for path, content in contents.items()}
+    if len(files) == 1 and actionformer.is_actionformer(only := next(iter(files.values()))):
+        return _imported("ActionFormer", origin, lambda: actionformer.import_actionformer(only, recipe))
     if all(map(moc.is_moc, files.values())):
         return _imported("MOC", origin, lambda: moc.import_moc(list(files.values())))
     tensors: dict[str, Tensor] = {}
@@ -60,7 +63,7 @@ def import_checkpoint(contents: Mapping[Path, Any]) -> dict[str, Any]:
     name = next((name for name, (keys, _) in _IMPORTERS.items() if keys & telling), None)
     if name is None:
         raise InputError(
-            f"{origin} is not a tallib checkpoint, nor the authors' BMN, BSN, HL-Net or MOC. "
+            f"{origin} is not a tallib checkpoint, nor the authors' ActionFormer, BMN, BSN, HL-Net or MOC. "
             "A run keeps its own in checkpoints/best.ckpt."
         )
     keys, importer = _IMPORTERS[name]
@@ -75,8 +78,8 @@ def import_checkpoint(contents: Mapping[Path, Any]) -> dict[str, Any]:
 def _imported(name: str, origin: str, importer: Callable[[], _Imported]) -> dict[str, Any]:
     try:
         settings, state, known = importer()
-    except (ValueError, RuntimeError, IndexError, TypeError, ZeroDivisionError) as error:
-        reason = error if isinstance(error, InputError) else "a tensor has another shape."
+    except (ValueError, RuntimeError, LookupError, TypeError, ZeroDivisionError) as error:
+        reason = error if isinstance(error, InputError) else "a tensor is missing or has another shape."
         raise InputError(f"{origin} does not fit the authors' {name}: {reason}") from error
 
     record = {"format": CHECKPOINT_FORMAT, "model": name, "class_names": [], "timing": {}, "split": {}}
@@ -84,7 +87,11 @@ def _imported(name: str, origin: str, importer: Callable[[], _Imported]) -> dict
 
 
 def _tensors(content: Any) -> dict[str, Tensor]:
-    state = content.get("state_dict", content) if isinstance(content, dict) else None
+    state = (
+        content.get("state_dict_ema") or content.get("state_dict", content)
+        if isinstance(content, dict)
+        else None
+    )
     if not isinstance(state, dict):
         return {}
     named = {str(name).removeprefix("module."): value for name, value in state.items()}

@@ -14,7 +14,7 @@ from tallib.models.base import CHECKPOINT_FORMAT
 Source: TypeAlias = str | Path | Sequence[str | Path]
 
 
-def read_checkpoint(source: Source) -> dict[str, Any]:
+def read_checkpoint(source: Source, recipe: str | None = None) -> dict[str, Any]:
     """A checkpoint of ours, or the authors' weights in the same form."""
     given = [source] if isinstance(source, str | Path) else source
     paths = [file for each in given for file in weight_files(Path(each).expanduser())]
@@ -23,23 +23,29 @@ def read_checkpoint(source: Source) -> dict[str, Any]:
     contents = {path: read_checkpoint_file(path) for path in paths}
     content = contents[paths[0]]
     record = content.get("tallib") if isinstance(content, dict) else None
-    if len(contents) > 1 or not isinstance(record, dict):
-        return import_checkpoint(contents)
+    is_ours = len(contents) == 1 and isinstance(record, dict)
+    checkpoint = content if is_ours else import_checkpoint(contents, recipe)
+    record = checkpoint["tallib"]
+    if recipe is not None and (is_ours or record["model"] != "ActionFormer"):
+        raise InputError(f"{source} needs no recipe. Only the files of ActionFormer's authors take one.")
     if record.get("format") != CHECKPOINT_FORMAT:
         raise InputError(
             f"{source} has the checkpoint format {record.get('format')}. Upgrade tallib to read it."
         )
-    return content
+    return checkpoint
 
 
-def load(path: Source, model_class: type[TaskModule] | None = None, **settings: Any) -> TaskModule:
+def load(
+    path: Source, model_class: type[TaskModule] | None = None, *, recipe: str | None = None, **settings: Any
+) -> TaskModule:
     """The model in a checkpoint of ours or of the authors, on the CPU and in eval mode.
 
     `path` is a file, a run's directory, or a folder or list of the authors' two files of a BSN or a MOC.
+    Their ActionFormer needs its `recipe`: thumos14, activitynet or a .yaml file.
     A class of your own must be passed as `model_class`. `settings` replace saved constructor
     arguments that the weights do not depend on, such as `nms_sigma`.
     """
-    return model_from(read_checkpoint(path), path, model_class, settings)
+    return model_from(read_checkpoint(path, recipe), path, model_class, settings)
 
 
 def model_from(

@@ -8,7 +8,7 @@ from tallib.errors import Faults, InputError
 from tallib.formats.class_scores import best_classes
 from tallib.inference.inputs import videos_for
 from tallib.inference.watching import watch
-from tallib.models import FeatureModule, FrameModule, LocalizationModule, TaskModule
+from tallib.models import FeatureModule, FrameModule, SegmentModule, TaskModule
 from tallib.structures import Video
 
 
@@ -71,5 +71,5 @@ def predict_all(
 
 
 def _require_segments_for(class_scores: object, model: TaskModule) -> None:
-    if class_scores and not isinstance(model, LocalizationModule):
+    if class_scores and not isinstance(model, SegmentModule):
         raise InputError(f"Class scores label segments, and a {type(model).__name__} finds none.")

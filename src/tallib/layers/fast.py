@@ -21,11 +21,16 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 
 
 def over_time(
-    inputs: Tensor, weight: Tensor, bias: Tensor | None = None, padding: int = 0, groups: int = 1
+    inputs: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    padding: int = 0,
+    groups: int = 1,
+    stride: int = 1,
 ) -> Tensor:
     """`F.conv1d` for inputs [batch, rows, channels], as an image of one line with the channels last."""
     image = inputs.unsqueeze(1).permute(0, 3, 1, 2)
-    outputs = F.conv2d(image, weight[:, :, None], bias, padding=(0, padding), groups=groups)
+    outputs = F.conv2d(image, weight[:, :, None], bias, (1, stride), (0, padding), groups=groups)
     return outputs.permute(0, 2, 3, 1).squeeze(1)
 
 

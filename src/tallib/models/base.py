@@ -1,7 +1,7 @@
 """What every model shares: the training step, its logs, and a checkpoint that is enough."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, ClassVar, Self, TypeVar
@@ -12,6 +12,7 @@ import torch
 from pytorch_lightning.plugins import Precision
 from pytorch_lightning.utilities import GradClipAlgorithmType
 from torch import Tensor
+from torch.optim import Optimizer
 
 from tallib.data import DataSummary, PreparedData, Split, TaskDataModule
 from tallib.data.tasks import Task
@@ -100,20 +101,20 @@ class TaskModule(pl.LightningModule):
         if lost := self.load_state_dict(checkpoint["state_dict"], strict=False).unexpected_keys:
             raise KeyError(f"no place for {some(lost)}")
 
-    def adam(self, groups: list[dict[str, Any]]) -> torch.optim.Adam:
+    def adam(
+        self, groups: list[dict[str, Any]], kind: Callable[..., Optimizer] = torch.optim.Adam
+    ) -> Optimizer:
         """With the model's `lr` and `weight_decay`. Parameters that no group lists join the first."""
         groups = [{**group, "params": list(group["params"])} for group in groups]
         listed = {parameter for group in groups for parameter in group["params"]}
         groups[0]["params"] += [parameter for parameter in self.parameters() if parameter not in listed]
         # Lightning cannot clip gradients that a fused optimiser unscales by itself.
         fused = self.trainer.precision != "16-mixed"
-        return torch.optim.Adam(
-            groups, self.hparams["lr"], weight_decay=self.hparams["weight_decay"], fused=fused
-        )
+        return kind(groups, self.hparams["lr"], weight_decay=self.hparams["weight_decay"], fused=fused)
 
     def configure_gradient_clipping(
         self,
-        optimizer: torch.optim.Optimizer,
+        optimizer: Optimizer,
         gradient_clip_val: float | None = None,
         gradient_clip_algorithm: str | None = None,
     ) -> None:
@@ -227,5 +228,11 @@ class TaskModule(pl.LightningModule):
 
 
 def plain_values(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A NumPy scalar would make a checkpoint unreadable under `weights_only`."""
-    return {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}
+    """A NumPy scalar or a config's list would make a checkpoint unreadable under `weights_only`."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+            return [plain(each) for each in value]
+        return value.item() if isinstance(value, np.generic) else value
+
+    return {name: plain(value) for name, value in values.items()}

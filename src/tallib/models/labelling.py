@@ -32,8 +32,8 @@ class Labelling:
         classes = np.argpartition(-probabilities, top - 1, axis=1)[:, :top].ravel()
         rows = np.arange(len(proposals)).repeat(top)
         # Proposals overlap for the sake of recall, but a second detection of one action is a false one.
-        # Each class gets a stretch of time of its own, so that one pass suppresses within classes only.
-        apart = proposals.bounds[rows] + 2 * merged.video.end * classes[:, None]
         scores = proposals.scores[rows] * probabilities[rows, classes]
-        picks, scores = soft_nms(apart, scores, sigma=self.sigma, limit=len(proposals))
+        picks, scores = soft_nms(
+            proposals.bounds[rows], scores, sigma=self.sigma, limit=len(proposals), groups=classes
+        )
         return Segments(proposals.bounds[rows[picks]], scores, np.array(class_names, object)[classes[picks]])

@@ -61,7 +61,7 @@ class WindowMerger:
             if window.is_last:
                 bounds, scores, curve = (np.concatenate(parts) for parts in zip(*self._pending, strict=True))
                 self._pending = []
-                _require_finite(window.video, scores, curve)
+                require_finite(window.video, scores, curve)
                 yield Merged(window.video, window.steps, self._suppress(window, bounds, scores), curve)
 
     def _suppress(self, window: Window, bounds: Array, scores: Array) -> Segments:
@@ -91,7 +91,7 @@ class WindowMerger:
         return bounds[rows].clip(max=window.steps.size), scores[rows]
 
 
-def _require_finite(video: Video, *outputs: Array) -> None:
+def require_finite(video: Video, *outputs: Array) -> None:
     if not all(np.isfinite(values).all() for values in outputs):
         raise InputError(
             f"The scores of {video.id!r} are not finite. Either training diverged (try a lower "

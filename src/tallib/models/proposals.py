@@ -1,10 +1,12 @@
 """What BSN and BMN share: fixed windows of features in, proposals out, and a classifier that labels them."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 from tallib.data import DataSummary, PreparedData, Sampling
 from tallib.data.time_scale import choose_mode, choose_step
@@ -142,9 +144,11 @@ class ProposalModule(LocalizationModule):
     def objective_names(self) -> tuple[str, ...]:
         return (*self.loss_names, "label_loss") if self.classifier else self.loss_names
 
-    def adam(self, groups: list[dict[str, Any]]) -> torch.optim.Adam:
+    def adam(
+        self, groups: list[dict[str, Any]], kind: Callable[..., Optimizer] = torch.optim.Adam
+    ) -> Optimizer:
         own = [{"params": self.classifier.parameters(), **_CLASSIFIER_OPTIMIZER}] if self.classifier else []
-        return super().adam([*groups, *own])
+        return super().adam([*groups, *own], kind)
 
     def curves(self, features: Tensor) -> Tensor:
         if self.classifier and self.class_names and self.hparams["classify"]:

@@ -11,7 +11,7 @@ from torch.optim.lr_scheduler import LambdaLR, MultiStepLR, ReduceLROnPlateau
 
 from tallib.errors import InputError, require_integer
 
-_WARM_UP_SHARE = 0.05
+_WARM_UP_SHARE, _LEAST_RATE = 0.05, 1e-8
 
 
 @dataclass(frozen=True)
@@ -87,4 +87,20 @@ def with_plateaus(optimizer: Optimizer, trainer: pl.Trainer, patience: int) -> O
             "monitor": "val/loss",
             "frequency": trainer.check_val_every_n_epoch or 1,
         },
+    }
+
+
+def with_warm_up(optimizer: Optimizer, trainer: pl.Trainer, share: float) -> OptimizerLRSchedulerConfig:
+    """ActionFormer's: from 0 to the full rate in that share of the run, and then a cosine to almost 0."""
+    total, least = total_steps(trainer)[0], _LEAST_RATE / optimizer.defaults["lr"]
+    warm = round(share * total)
+
+    def factor(step: int) -> float:
+        if step < warm:
+            return step / (warm - 1) if warm > 1 else 1
+        return least + (1 - least) * (1 + math.cos(math.pi * (step - warm) / max(1, total - warm))) / 2
+
+    return {
+        "optimizer": optimizer,
+        "lr_scheduler": {"scheduler": LambdaLR(optimizer, factor), "interval": "step"},
     }

@@ -2,10 +2,11 @@
 
 from tallib.ops.interpolation import RESCALE_RULES, means_between, resample, rescale
 from tallib.ops.overlap import intersection, ioa, iou, pair_iou
-from tallib.ops.suppression import soft_nms
+from tallib.ops.suppression import hard_nms, soft_nms, voted
 
 __all__ = [
     "RESCALE_RULES",
+    "hard_nms",
     "intersection",
     "ioa",
     "iou",
@@ -14,4 +15,5 @@ __all__ = [
     "resample",
     "rescale",
     "soft_nms",
+    "voted",
 ]

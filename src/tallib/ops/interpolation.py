@@ -7,7 +7,7 @@ from numba import njit
 
 from tallib.structures import Array, TimeGrid
 
-RESCALE_RULES = ("average", "cuhk", "endpoints", "mmaction2")
+RESCALE_RULES = ("average", "cuhk", "endpoints", "linear", "mmaction2")
 
 # The published rules stay this far from the first and last row.
 _INSET = 1e-4
@@ -51,6 +51,8 @@ def rescale(features: Array, source: TimeGrid, length: int, rule: str = "average
     rows, last = np.arange(length), source.size - 1
     if rule == "endpoints":
         return _mean_at(features, rows[:, None] * last / (length - 1))
+    if rule == "linear":
+        return _mean_at(features, (rows[:, None] + 0.5) * source.size / length - 0.5)
     if rule == "mmaction2":
         return _mean_at(features, _INSET + (rows[:, None] + np.arange(3) / 3) * (last - 2 * _INSET) / length)
     inset = _INSET / source.step

@@ -1,4 +1,6 @@
-"""Soft-NMS."""
+"""Soft-NMS, hard NMS and voting."""
+
+import math
 
 import numpy as np
 from numba import njit
@@ -20,23 +22,89 @@ def soft_nms(
     high: float = 0.0,
     limit: int,
     unit: float = 1.0,
+    groups: Array | None = None,
+    floor: float = 0.0,
 ) -> tuple[Array, Array]:
     """The indices of up to `limit` segments in the order they are picked, and their decayed scores.
 
     A pick of length w multiplies the score of each segment whose IoU u with it exceeds
     `low + (high - low) * w / unit` by `exp(-u² / sigma)`. Scores must not be negative.
-    Ties go to the earlier segment.
+    Ties go to the earlier segment. Segments of different `groups`, which count from 0, never meet.
+    One whose score is below the `floor` is dropped, unless it is the best of its group.
     """
     if not len(scores):
         return np.empty(0, np.int64), np.empty(0)
     # In order of their starts, the segments that a pick can overlap lie side by side.
+    bounds = _apart(bounds, groups)
     order = np.argsort(bounds[:, 0])
-    starts, ends = (bounds[order, side].astype(np.float64) for side in range(2))
+    if floor and scores.min() < floor:
+        ranked = np.argsort(-scores, kind="stable")
+        best = ranked[0 if groups is None else np.unique(groups[ranked], return_index=True)[1]]
+        order = order[(scores[order] >= floor) | np.isin(order, best)]
+    starts, ends = (bounds[order, side] for side in range(2))
     # On logarithms a decay is a subtraction, which the compiler can vectorise.
     logs = np.log(np.maximum(scores[order], _SMALLEST, dtype=np.float64))
-    settings = float(sigma), float(low), float(high - low), float(unit)
-    picks, decays = _pick(starts, ends, logs, order, min(limit, len(scores)), *settings)
+    settings = (
+        float(sigma),
+        float(low),
+        float(high - low),
+        float(unit),
+        math.log(floor) if floor else -math.inf,
+    )
+    picks, decays = _pick(starts, ends, logs, order, min(limit, len(order)), *settings)
     return picks, scores[picks] * np.exp(decays)
+
+
+def hard_nms(
+    bounds: Array, scores: Array, *, iou: float, limit: int, groups: Array | None = None, floor: float = 0.0
+) -> tuple[Array, Array]:
+    """As `soft_nms`, but a pick drops the segments from that IoU on, and none is kept below the `floor`."""
+    rows, least = np.flatnonzero(scores > floor), max(0, iou - 1e-9)
+    own = None if groups is None else groups[rows]
+    picks, _ = soft_nms(
+        bounds[rows],
+        scores[rows],
+        sigma=1e-30,
+        low=least,
+        high=least,
+        limit=limit,
+        groups=own,
+        floor=_SMALLEST,
+    )
+    return rows[picks], scores[rows[picks]]
+
+
+def voted(bounds: Array, scores: Array, picks: Array, least_iou: float, groups: Array | None = None) -> Array:
+    """For each pick, the mean of the segments of its group with at least that IoU, by score times IoU."""
+    apart = _apart(bounds, groups)
+    order = np.argsort(apart[:, 0])
+    return bounds[picks] + _mean_shifts(
+        apart[picks], apart[order, 0], apart[order, 1], scores[order], least_iou
+    )
+
+
+def _apart(bounds: Array, groups: Array | None) -> Array:
+    """Each group gets a stretch of time of its own, so that one pass serves them all."""
+    bounds = bounds.astype(np.float64, copy=False)
+    return (
+        bounds if groups is None or not len(bounds) else bounds + 2 * (np.ptp(bounds) + 1) * groups[:, None]
+    )
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _mean_shifts(picked: Array, starts: Array, ends: Array, scores: Array, least_iou: float) -> Array:
+    shifts = np.zeros((len(picked), 2))
+    for row in range(len(picked)):
+        start, end = picked[row]
+        total, reach = _SMALLEST, (end - start) * (1.001 / least_iou - 1)
+        for index in range(np.searchsorted(starts, start - reach), np.searchsorted(starts, end)):
+            overlap = pair_iou(start, end, starts[index], ends[index])
+            weight = overlap * scores[index] if overlap >= least_iou else 0.0
+            shifts[row, 0] += weight * (starts[index] - start)
+            shifts[row, 1] += weight * (ends[index] - end)
+            total += weight
+        shifts[row] /= total
+    return shifts
 
 
 @njit(cache=True, nogil=True)
@@ -50,6 +118,7 @@ def _pick(
     low: float,
     rise: float,
     unit: float,
+    floor: float,
 ) -> tuple[Array, Array]:
     initial, longest = logs.copy(), (ends - starts).max()
     # A tournament tree over blocks of segments: node n holds the position of the best one below it.
@@ -60,6 +129,8 @@ def _pick(
     picks, decays = np.empty(limit, np.int64), np.empty(limit)
     for count in range(limit):
         best = tree[1]
+        if logs[best] <= _PICKED:
+            return picks[:count], decays[:count]
         picks[count], decays[count] = ids[best], logs[best] - initial[best]
         logs[best] = _PICKED
         start, end = starts[best], ends[best]
@@ -69,18 +140,28 @@ def _pick(
         before = min(longest, after / threshold) if threshold > 0 else longest
         first = min(best, np.searchsorted(starts, start - before))
         last = max(best + 1, np.searchsorted(starts, start + after))
-        _decay(starts[first:last], ends[first:last], logs[first:last], start, end, threshold, 1 / sigma)
+        _decay(
+            starts[first:last], ends[first:last], logs[first:last], start, end, threshold, 1 / sigma, floor
+        )
         _replay(tree, logs, ids, first, last)
     return picks, decays
 
 
 @njit(cache=True, error_model="numpy")
 def _decay(
-    starts: Array, ends: Array, logs: Array, start: float, end: float, threshold: float, rate: float
+    starts: Array,
+    ends: Array,
+    logs: Array,
+    start: float,
+    end: float,
+    threshold: float,
+    rate: float,
+    floor: float,
 ) -> None:
     for index in range(len(logs)):
         overlap = pair_iou(start, end, starts[index], ends[index])
-        logs[index] -= overlap * overlap * rate if overlap > threshold else 0.0
+        decayed = logs[index] - overlap * overlap * rate
+        logs[index] = (decayed if decayed >= floor else _PICKED) if overlap > threshold else logs[index]
 
 
 @njit(cache=True)

@@ -51,7 +51,8 @@ def resumed_model(config: DictConfig, data: PreparedData, path: Path, saved: dic
         changed = [f"the model {saved['tallib']['model']}"]
     if changed:
         raise InputError(f"The run to resume had {' '.join(changed)}. Repeat its command, and add resume=.")
-    if before.get("num_classes") and (classes := saved["tallib"]["class_names"]) != data.summary.class_names:
+    classes = saved["tallib"]["class_names"]
+    if before.get("num_classes") and before.get("classify", True) and classes != data.summary.class_names:
         raise InputError(
             f"The run to resume had other classes ({some(classes)}). Start from it with weights=."
         )

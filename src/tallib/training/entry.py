@@ -13,16 +13,11 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from tallib.errors import InputError
+from tallib.formats.recipes import config_folder
 from tallib.garbage import collection_paused
 from tallib.training.sweep import run_job
 
 _MISTAKES = (InputError, HydraException, OmegaConfBaseException)
-
-
-def config_folder() -> Path:
-    """conf/ inside the installed package, or at the top of a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
 
 
 def run_command(command: str, arguments: Sequence[str]) -> None:

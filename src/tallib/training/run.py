@@ -85,7 +85,7 @@ def test(config: DictConfig, folder: Path) -> None:
     """Score a checkpoint on the test videos."""
     hardware = _start(config)
     source = paths(config.checkpoint)
-    saved = read_checkpoint(source)
+    saved = read_checkpoint(source, config.get("weights_recipe"))
     model = model_from(saved, source, None, plain(config.model))
     data = checked_data(config, model.task, local_processes(hardware), saved, test_only=True)
     data = _with_features(data, hardware)
@@ -121,7 +121,8 @@ def _starting_point(config: DictConfig) -> tuple[Path | None, Source, dict[str, 
     """The checkpoint to resume, that or else the `weights` to start from, and their content."""
     resume = None if config.resume is None else last_checkpoint(config.resume)
     source = resume or paths(config.get("weights"))
-    return resume, source, read_checkpoint(source) if source else None
+    recipe = None if resume else config.get("weights_recipe")
+    return resume, source, read_checkpoint(source, recipe) if source else None
 
 
 def _rehearse(config: DictConfig, data: PreparedData) -> tuple[TaskModule, TaskDataModule]:

@@ -85,9 +85,8 @@ class DSTC(TwoStreamModule, RecognitionModule):
             wanted=frame_format(modality, resolution, zoom_in, flow_limit),
         )
         self.save_hyperparameters(ignore="pretrained")  # so that loading a checkpoint downloads nothing
+        self.hparams.update(plain_values(self.hparams))
         layout = Layout(**{name: self.hparams[name] for name in LAYOUT_SETTINGS})
-        self.hparams["time_strides"] = [int(stride) for stride in time_strides]
-        self.hparams["blocks"] = None if blocks is None else [int(number) for number in blocks]
         self.check_training_settings()
         require_choice("optimizer", optimizer, ("sgd", "adam"))
         require_number("max_gradient_norm", max_gradient_norm)
@@ -172,7 +171,7 @@ class DSTC(TwoStreamModule, RecognitionModule):
 
     def as_extractor(self) -> TrainedExtractor:
         """For `tallib.extract` and `prepare`, which call this when they are given the model."""
-        return trained_extractor(plain_values(self.hparams), self.frame_rate, self.streams)
+        return trained_extractor(self.hparams, self.frame_rate, self.streams)
 
     def start_from(self, checkpoint: dict[str, Any]) -> None:
         for name, network in self.networks.items():

@@ -1,0 +1,34 @@
+# @package _global_
+# The authors' setting, for two-stream I3D features.
+model:
+  sampling: windows
+  step: row
+  length: 2304
+  standardize: false
+  width: 512
+  heads: 4
+  windows: [19, 19, 19, 19, 19, 19]
+  absolute_position: false
+  feature_noise: 0.0
+  lr: 1.0e-4
+  warm_up_share: 0.142857  # 5 epochs
+  nms_sigma: 0.5
+  voting_iou: 0.0
+  limits_grow: false
+  keep_empty: true
+data:
+  batch_size: 2
+  augment: false
+trainer:
+  max_epochs: 35
+callbacks:
+  weight_averaging:
+    _target_: tallib.callbacks.WeightAveraging
+    warm_up: false
+
+# What the authors' checkpoints do not say of their data.
+trained_on:
+  feature_margin: 1.5  # rows before the first: each describes 16 frames, and starts 4 after the last
+  classes: [BaseballPitch, BasketballDunk, Billiards, CleanAndJerk, CliffDiving, CricketBowling, CricketShot, Diving,
+            FrisbeeCatch, GolfSwing, HammerThrow, HighJump, JavelinThrow, LongJump, PoleVault, Shotput, SoccerPenalty,
+            TennisSwing, ThrowDiscus, VolleyballSpiking]

@@ -1,0 +1,115 @@
+"""The authors' checkpoints, whose recipe must be named: a wrong guess would load without an error."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tallib.errors import InputError, some
+from tallib.formats.checkpoints import require_layers
+from tallib.formats.recipes import read_recipe
+from tallib.layers import Standardize
+from tallib.models.actionformer.module import ActionFormer
+
+_NOT_STORED = ("sampling", "length", "heads", "windows", "absolute_position")
+_OUR_NAMES = {
+    r"backbone\.embd\.(\d+)\.conv": r"embedding.convs.\1",
+    r"backbone\.embd_norm": "embedding.norms",
+    r"backbone\.proj\.(\d+)\.conv": r"projections.\1",
+    r"backbone\.": "",
+    r"\.ln(\d)": r".norm\1",
+    r"attn\.(\w+)_conv\.conv": r"\1.conv",
+    r"attn\.(\w+)_norm": r"\1.norm",
+    r"\.attn\.(query|key|value)": r".\1.linear",
+    r"\.attn\.proj": ".output",
+    r"\.attn\.rel_pe": ".position",
+    r"mlp\.3": "mlp.2",
+    r"drop_path_attn\.scale": "add_attention.gain",
+    r"drop_path_mlp\.scale": "add_mlp.gain",
+    r"neck\.fpn_norms": "necks",
+    r"\.head\.(\d+)\.conv": r".tower.convs.\1",
+    r"_head\.norm": "_head.tower.norms",
+    r"\.(cls|offset)_head\.conv": ".output",
+    "^cls_head": "classes",
+    "^reg_head": "offsets",
+}
+_SCALE = "reg_head.scale.{}.scale"
+
+
+def is_actionformer(tensors: Mapping[str, Tensor]) -> bool:
+    return "backbone.embd.0.conv.weight" in tensors
+
+
+def our_name(key: str) -> str:
+    """Of any tensor but the levels' scales, which are one here."""
+    for pattern, replacement in _OUR_NAMES.items():
+        key = re.sub(pattern, replacement, key)
+    return key
+
+
+def import_actionformer(
+    tensors: Mapping[str, Tensor], recipe: str | None
+) -> tuple[dict[str, Any], dict[str, Tensor], dict[str, Any]]:
+    """The constructor's arguments, the state, and the class names and timing."""
+    if recipe is None:
+        raise InputError(
+            "such a file omits its attention, classes and decoding. Name the recipe that it was trained by, "
+            "thumos14, activitynet or a .yaml file: --recipe, weights_recipe= or in Python recipe=."
+        )
+    content = read_recipe("actionformer", recipe)
+    if missing := [name for name in _NOT_STORED if name not in content["model"]]:
+        raise InputError(f"the recipe {recipe} must give model.{', model.'.join(missing)}.")
+    levels = sum(key.startswith("reg_head.scale.") for key in tensors)
+    named = {our_name(key): each for key, each in tensors.items() if not key.startswith("reg_head.scale.")}
+    named["scales"] = torch.stack([tensors[_SCALE.format(level)] for level in range(levels)])
+    settings = {"step": "row", **content["model"], **_stored_settings(named), "standardize": False}
+    if len(settings["windows"]) != levels:
+        raise InputError(
+            f"it has {levels} levels, but the recipe {recipe} has {len(settings['windows'])} windows."
+        )
+
+    known = content.get("trained_on") or {}
+    names, count = [str(name) for name in known.get("classes") or ()], settings["num_classes"]
+    if count != max(1, len(names)):
+        raise InputError(
+            f"it has {count} outputs, but the recipe {recipe} has the classes {some(names) or 'none'}."
+        )
+    settings["classify"] = bool(names)
+    with torch.device("meta"):
+        shapes = {key: each.shape for key, each in ActionFormer(**settings).network.state_dict().items()}
+    require_layers(named, frozenset(shapes))
+    if odd := [
+        key
+        for key, shape in shapes.items()
+        if named[key].squeeze().shape != torch.empty(shape, device="meta").squeeze().shape
+    ]:
+        raise InputError(f"{some(odd)} has another shape than the recipe {recipe} gives.")
+    state = {f"network.{key}": named[key].reshape(shape) for key, shape in shapes.items()}
+    state |= Standardize(settings["feature_dim"]).state_dict(prefix="standardize.")
+    state["loss.normalizer"] = torch.tensor(float(settings.get("first_normalizer", 100)))
+    return (
+        settings,
+        state,
+        {"class_names": names, "timing": {"margin": float(known.get("feature_margin", 0))}},
+    )
+
+
+def _stored_settings(named: Mapping[str, Tensor]) -> dict[str, Any]:
+    def count(pattern: str) -> int:
+        return sum(bool(re.fullmatch(pattern, key)) for key in named)
+
+    width, channels, _ = named["embedding.convs.0.weight"].shape
+    num_classes, head_width, _ = named["classes.output.weight"].shape
+    shapes = [named[f"projections.{number}.weight"].shape for number in range(count(r"projections.*weight"))]
+    return {
+        "feature_dim": sum(shape[1] for shape in shapes) or channels,
+        "num_classes": num_classes,
+        "width": width,
+        "head_width": None if head_width == width else head_width,
+        "stem_blocks": count(r"stem\.\d+\.norm1\.bias"),
+        "relative_position": bool(count(r".*\.position")),
+        "gains": bool(count(r".*\.gain")),
+        "projections": [[shape[1], shape[0]] for shape in shapes] or None,
+    }
