@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/tallib predict outputs/demo/checkpoints/best.ckpt outputs/demo-data/new.mp4
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

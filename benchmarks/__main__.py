@@ -5,6 +5,7 @@ NAMES = (
     "network",
     "proposals",
     "postprocessing",
+    "actionformer",
     "hlnet",
     "live",
     "moc",

@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 from benchmarks.feature_folder import write_feature_folder
@@ -11,6 +12,9 @@ from tests.movers import TINY_MOC, write_movers
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+if "PYTEST_XDIST_WORKER" in os.environ:  # threads that wait for a busy core would slow all workers down
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(autouse=True)

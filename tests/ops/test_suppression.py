@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.plain import segments as plain
-from tallib.ops import soft_nms
+from tallib.ops import hard_nms, soft_nms, voted
 from tests.golden import CASES, vectors
 
 
@@ -36,3 +36,33 @@ def test_ties_keep_the_input_order(score):
     picks, scores = soft_nms(np.c_[starts, starts + 1], np.full(700, score), sigma=0.5, limit=1000)
     assert picks.tolist() == list(range(700))
     assert (scores == score).all()
+
+
+@given(st.integers(0, 2**32), st.integers(1, 300), st.sampled_from([0, 0.2, 2]))
+def test_groups_a_floor_hard_nms_and_voting_equal_plain_loops(seed, count, floor):
+    random = np.random.default_rng(seed)
+    starts, groups, scores = (
+        random.uniform(-9, 60, count),
+        random.integers(3, size=count),
+        random.random(count),
+    )
+    bounds = np.c_[starts, starts + random.uniform(1, 30, count)]
+    soft, hard = [], []
+    for rows in (np.flatnonzero(groups == group) for group in set(groups)):
+        picks, decayed = plain.soft_nms(bounds[rows], scores[rows], sigma=0.5, low=0, high=0, limit=count)
+        soft += [
+            (-score, rows[pick])
+            for pick, score in zip(picks, decayed, strict=True)
+            if score >= floor or pick == picks[0]
+        ]
+    for row in np.argsort(-scores):
+        rivals = [other for other in hard if groups[other] == groups[row]]
+        hard += [row] * int(scores[row] > floor and (plain.overlaps(bounds[row], bounds[rivals]) < 0.4).all())
+    picks, _ = soft_nms(bounds, scores, sigma=0.5, limit=40, groups=groups, floor=floor)
+    assert picks.tolist() == [row for _, row in sorted(soft)[:40]]
+    assert hard_nms(bounds, scores, iou=0.4, limit=40, groups=groups, floor=floor)[0].tolist() == hard[:40]
+    overlaps = np.stack([plain.overlaps(bounds[pick], bounds) * (groups == groups[pick]) for pick in picks])
+    votes = overlaps * scores * (overlaps >= 0.6)
+    np.testing.assert_allclose(
+        voted(bounds, scores, picks, 0.6, groups), votes @ bounds / votes.sum(1)[:, None]
+    )

@@ -17,6 +17,7 @@ from tallib.data import PreparedData
 from tallib.errors import InputError, some
 from tallib.inference.loading import Source, fitting, weight_settings, without_download
 from tallib.models import TaskModule
+from tallib.models.base import plain_values
 from tallib.training.config import target_and_settings
 
 
@@ -68,6 +69,7 @@ def _with_weight_settings(
         for each in reversed(model_class.mro())
         for name, parameter in inspect.signature(each.__init__).parameters.items()  # type: ignore[misc]
     }
+    defaults = plain_values(defaults)
     chosen = {key: value for key, value in settings.items() if value not in (None, defaults.get(key))}
     chosen.pop("standardize", None)  # a recipe's choice too, and the scaling is part of the weights
     return settings | weight_settings(source, saved, model_class, chosen)
