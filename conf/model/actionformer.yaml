@@ -4,7 +4,7 @@ _target_: tallib.models.ActionFormer
 feature_dim: null
 classify: true  # false finds segments without classes, for an outside classifier to label
 sampling: null  # windows (in steps of time; scoring takes each video whole), or rescale
-length: null  # steps in a training window or a rescaled video: 256
+length: null  # steps in a training window or a rescaled video: 192
 step: null  # windows: the seconds of a step, or "row" for one feature row
 rescale_rule: average  # or linear, the authors'
 standardize: true  # centre and scale the features by those of the training videos
@@ -17,16 +17,16 @@ windows: [19, 19, 19, 19, 19, 19]  # of attention, on each level of the pyramid;
 stem_blocks: 2
 absolute_position: false
 relative_position: false  # a learned bias for each place in a window
-gains: true  # a learned factor on each residual branch
+gains: null  # a learned factor on each residual branch: false
 projections: null  # a linear map for each stream of the features: [[channels,width],...]
 
 # Training
-center_radius: 1.5  # in strides: points that are farther from an action's middle are background; 0 is no limit
+center_radius: 0.0  # in strides: points that are farther from an action's middle are background; 0 is no limit
 label_smoothing: 0.0
 offset_weight: 1.0  # in the loss, beside the classes'; 0 makes the two equal
 first_normalizer: 100.0  # where the running count of a batch's positive points starts
-feature_noise: 1.0  # augmentation of the features, from 0 (none) to 2
-drop_path: 0.1
+feature_noise: 1.5  # augmentation of the features, from 0 (none) to 2
+drop_path: 0.2
 lr: 1.0e-3
 warm_up_share: 0.1  # of the run; then a cosine
 weight_decay: 0.05

@@ -13,6 +13,9 @@ model:
   label_smoothing: 0.1
   offset_weight: 2.0
   first_normalizer: 200.0
+  gains: true
+  center_radius: 1.5
+  drop_path: 0.1
   feature_noise: 0.0
   lr: 1.0e-3
   warm_up_share: 0.333333  # 5 epochs

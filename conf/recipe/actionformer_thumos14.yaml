@@ -9,6 +9,9 @@ model:
   heads: 4
   windows: [19, 19, 19, 19, 19, 19]
   absolute_position: false
+  gains: true
+  center_radius: 1.5
+  drop_path: 0.1
   feature_noise: 0.0
   lr: 1.0e-4
   warm_up_share: 0.142857  # 5 epochs

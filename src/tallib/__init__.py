@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from tallib.extractors.saving import extract
     from tallib.inference import load, predict, stream
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 __all__ = ["InputError", "extract", "load", "predict", "stream"]
 _HOMES = {"extract": "extractors.saving", **dict.fromkeys(("load", "predict", "stream"), "inference")}
 

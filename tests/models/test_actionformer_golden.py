@@ -103,7 +103,7 @@ def test_losses_and_their_gradients(name):
 def test_six_steps_through_the_trainer_with_the_weight_average(tmp_path):
     case, wanted = CASES["train"], vectors("train")
     model = golden.imported(
-        case, tmp_path, drop_path=0, feature_noise=0, lr=1e-3, warm_up_share=1 / 3
+        case, tmp_path, center_radius=1.5, drop_path=0, feature_noise=0, lr=1e-3, warm_up_share=1 / 3
     ).train()
     batches = [
         WindowBatch(

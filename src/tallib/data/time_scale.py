@@ -11,14 +11,14 @@ _RECALL_GAIN = 0.05
 """A departure from the plain choice must raise the reachable recall by this much."""
 
 
-def choose_step(summary: DataSummary, longest: int) -> float:
+def choose_step(summary: DataSummary, longest: int, median_steps: int = _MEDIAN_STEPS) -> float:
     """The seconds of a step, for windows that hold segments of up to `longest` steps.
 
-    The median segment gets about eight steps, or the nearest number that suits the spread of lengths.
+    The median segment gets about `median_steps`, or the nearest number that suits the spread of lengths.
     A step is never shorter than a feature row.
     """
     lengths = summary.segment_lengths
-    plain = max(summary.row_seconds, float(np.median(lengths)) / _MEDIAN_STEPS)
+    plain = max(summary.row_seconds, float(np.median(lengths)) / median_steps)
     steps = np.maximum(summary.row_seconds, plain * 2 ** (np.arange(-12, 21) / 4))
     recalls = np.array([_reachable_recall(summary, lengths / step, longest) for step in steps])
     good = steps[recalls >= recalls.max() - _RECALL_GAIN]

@@ -25,9 +25,10 @@ from tallib.models.segments import Found, Localizer, SegmentModule
 from tallib.structures import Array, Segments
 
 _MOST_CLASSES = 10_000
-_SAMPLES_TO_LEARN, _FEWEST_EPOCHS, _MOST_EPOCHS = 8000, 15, 200
-_OWN_LENGTH, _OWN_WIDTH = 256, 128
-"""For a user's own data."""
+_SAMPLES_TO_LEARN, _FEWEST_EPOCHS, _MOST_EPOCHS = 16_000, 15, 250
+_FOR_OWN_DATA = {"length": 192, "width": 128, "gains": False}
+"""Gains start near 0, and keep the blocks idle for much of a short run."""
+_MEDIAN_STEPS = 12
 
 
 class ActionFormer(SegmentModule):
@@ -64,12 +65,12 @@ class ActionFormer(SegmentModule):
         relative_position: bool = False,
         gains: bool = True,
         projections: Sequence[Sequence[int]] | None = None,
-        center_radius: float = 1.5,
+        center_radius: float = 0.0,
         label_smoothing: float = 0.0,
         offset_weight: float = 1.0,
         first_normalizer: float = 100.0,
-        feature_noise: float = 1.0,
-        drop_path: float = 0.1,
+        feature_noise: float = 1.5,
+        drop_path: float = 0.2,
         lr: float = 1e-3,
         warm_up_share: float = 0.1,
         weight_decay: float = 0.05,
@@ -112,14 +113,14 @@ class ActionFormer(SegmentModule):
 
     @classmethod
     def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
-        length = given.get("length", _OWN_LENGTH)
+        length = given.get("length", _FOR_OWN_DATA["length"])
         require_integer("length", length, 2)
-        step = choose_step(summary, length // 2)
+        step = choose_step(summary, length, _MEDIAN_STEPS)
         mode = given.get("sampling") or (
-            "windows" if "step" in given else choose_mode(summary, length, step, length // 2)
+            "windows" if "step" in given else choose_mode(summary, length, step, length)
         )
-        scale = {"sampling": mode, "length": length, **({"step": step} if mode == "windows" else {})}
-        return {**super().settings_for(summary, given), **scale, "width": _OWN_WIDTH}
+        scale = {"sampling": mode, **({"step": step} if mode == "windows" else {})}
+        return {**super().settings_for(summary, given), **_FOR_OWN_DATA, **scale}
 
     @classmethod
     def for_data(cls, summary: DataSummary, **settings: Any) -> Self:
