@@ -47,6 +47,7 @@ def run() -> None:
             ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False
         )
         trainer = partial(pl.Trainer, devices=1, precision=precision, max_epochs=1, **quiet)
+        trainer(max_steps=1).fit(model, datamodule)  # the first step is the slowest by far
         epoch = partial(trainer(callbacks=[WeightAveraging()]).fit, model, datamodule)
         report(f"An epoch of {len(data.train)} videos, {precision}, {DEVICE}", seconds(epoch, 1, 0))
     report(
@@ -67,7 +68,10 @@ def thumos14_videos(public: Path, every: int = 10) -> list[Video]:
     database = json.loads((public / "thumos14/thumos14.json").read_text())["database"]
     videos, random = [], np.random.default_rng(0)
     for subset, word in ("train", "validation"), ("test", "test"):
-        for name in sorted(name for name in database if word in name)[::every]:
+        names = sorted(
+            (name for name in database if word in name), key=lambda name: database[name]["duration"]
+        )
+        for name in names[every // 2 :: every]:
             entry, actions = database[name], database[name]["annotations"]
             rows = int(entry["duration"] * entry["fps"] - 16) // 4 + 1
             video = Video(

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.sparse import random_array
 
 from tallib.layers import (
@@ -8,6 +10,7 @@ from tallib.layers import (
     Standardize,
     avoid_slow_kernels,
     balanced_loss,
+    in_pairs,
     likely_boundaries,
     linear,
     perturb,
@@ -64,3 +67,15 @@ def test_steering_a_network_changes_no_value():
     expected = network(images)
     avoid_slow_kernels(network)
     torch.testing.assert_close(network(images), expected)
+
+
+@given(count=st.integers(1, 3), length=st.integers(1, 9))
+def test_a_convolution_in_pairs_equals_torchs(count, length):
+    torch.manual_seed(0)
+    tensors = [
+        torch.randn(shape, dtype=torch.float64, requires_grad=True)
+        for shape in ((count, length, 4), (5, 4, 3))
+    ]
+    outputs = in_pairs(*tensors), torch.conv1d(tensors[0].mT, tensors[1], padding=1).mT
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(*(torch.autograd.grad(each.square().sum(), tensors) for each in outputs))

@@ -8,11 +8,13 @@ from torch.nn import functional as F
 
 _FEWEST_PRODUCTS = 100**2
 """Of a sample, for which a call of its own pays."""
+_TOO_SMALL_FOR_ONEDNN = 20480
+"""Values of a single image, up to which torch would take its slowest convolution."""
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear` for inputs [batch, rows, channels]."""
-    if inputs.device.type != "cpu":
+    if inputs.device.type != "cpu" or (len(inputs) == 1 and inputs.numel() <= _TOO_SMALL_FOR_ONEDNN):
         return F.linear(inputs, weight, bias)
     # Torch sends matrix products to MKL and convolutions to oneDNN, which is over twice as fast on
     # AMD processors. Dilation does nothing to a 1×1 kernel, but keeps torch from rerouting it to MKL.
@@ -32,6 +34,20 @@ def over_time(
     image = inputs.unsqueeze(1).permute(0, 3, 1, 2)
     outputs = F.conv2d(image, weight[:, :, None], bias, (1, stride), (0, padding), groups=groups)
     return outputs.permute(0, 2, 3, 1).squeeze(1)
+
+
+def in_pairs(inputs: Tensor, weight: Tensor) -> Tensor:
+    """`over_time` for a kernel of 3 and a padding of 1, by Winograd's four products for two rows, not six."""
+    length = inputs.shape[1]
+    even, odd = F.pad(inputs, (0, 0, 1, 1 + length % 2)).unflatten(1, (-1, 2)).unbind(2)
+    first, middle, last = weight.unbind(2)
+    sums = linear(even[:, 1:] + odd[:, :-1], (first + last + middle) / 2)
+    differences = linear(even[:, 1:] - odd[:, :-1], (first + last - middle) / 2)
+    pairs = (
+        linear(even[:, :-1] - even[:, 1:], first).add_(sums).add_(differences),
+        linear(odd[:, 1:] - odd[:, :-1], last).add_(sums).sub_(differences),
+    )
+    return torch.stack(pairs, dim=2).flatten(1, 2)[:, :length]
 
 
 def row_products(first: Tensor, second: Tensor) -> Tensor:

@@ -1,16 +1,19 @@
 """The layers of the network, on rows [B, T, channels]."""
 
 import math
+from operator import ge
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tallib.layers import Linear, over_time
+from tallib.layers import Linear, in_pairs, over_time
 from tallib.models.actionformer.attention import attend
 from tallib.models.actionformer.padding import Extent
 
 _FIRST_GAIN = 1e-4
+_WORTH_PAIRS = 1024, 256
+"""The rows and channels from which fewer products outweigh more passes through the memory."""
 
 
 class Conv3(nn.Conv1d):
@@ -20,6 +23,14 @@ class Conv3(nn.Conv1d):
         super().__init__(in_channels, out_channels, 3, stride, 1, groups=groups, bias=bias)
 
     def forward(self, input: Tensor) -> Tensor:
+        sizes = input.shape[0] * input.shape[1], min(self.weight.shape[:2])
+        if (
+            input.is_cpu
+            and not torch.is_autocast_enabled("cpu")
+            and self.bias is None
+            and all(map(ge, sizes, _WORTH_PAIRS))
+        ):
+            return in_pairs(input, self.weight)
         return over_time(input, self.weight, self.bias, 1, self.groups, self.stride[0])
 
 
@@ -33,12 +44,18 @@ class Tower(nn.Module):
 
     def forward(self, rows: Tensor, extent: Extent) -> Tensor:
         for conv, norm in zip(self.convs, self.norms, strict=True):
-            rows = extent.ended(norm(conv(rows)), norm.get_parameter("bias")).relu_()
+            rows = extent.end(norm(conv(rows)), norm.get_parameter("bias")).relu_()
         return rows
 
     @property
     def tail(self) -> Tensor:
         return self.get_parameter("norms.1.bias").relu()
+
+
+class Gelu(nn.Module):
+    def forward(self, rows: Tensor) -> Tensor:
+        # These are the network's largest tensors, so prediction spares itself the copy.
+        return F.gelu(rows) if torch.is_grad_enabled() else torch.ops.aten.gelu_(rows)
 
 
 class Projection(nn.Module):
@@ -85,18 +102,18 @@ class Block(nn.Module):
         if has_bias and window:
             self.position = nn.Parameter(math.sqrt(2 / width) * torch.randn(heads, window))
         self.output = Linear(width, width)
-        self.mlp = nn.Sequential(Linear(width, 4 * width), nn.GELU(), Linear(4 * width, width))
+        self.mlp = nn.Sequential(Linear(width, 4 * width), Gelu(), Linear(4 * width, width))
         self.add_attention, self.add_mlp = (Residual(width, drop_path, has_gains) for _ in range(2))
 
     def forward(self, rows: Tensor, tail: Tensor | None, before: Extent, after: Extent) -> Tensor:
         """`tail` is that of `rows`, if it is not zero."""
-        inputs = before.ended(self.norm1(rows), self.norm1.bias if tail is None else self.norm1(tail))
+        inputs = before.end(self.norm1(rows), self.norm1.bias if tail is None else self.norm1(tail))
         query, key, value = (
             each(inputs).unflatten(2, (self.heads, -1)) for each in (self.query, self.key, self.value)
         )
         attended = attend(query, key, value, after.valid[..., 0], self.window, self.position).flatten(2)
         if self.stride > 1:
-            image = before.ended(rows).unsqueeze(1).permute(0, 3, 1, 2)
+            image = (rows * before.valid).unsqueeze(1).permute(0, 3, 1, 2)
             rows = F.max_pool2d(image, (1, 3), (1, 2), (0, 1)).permute(0, 2, 3, 1).squeeze(1)
         rows = self.add_attention(rows, self.output(attended))
         return self.add_mlp(rows, self.mlp(self.norm2(rows)))

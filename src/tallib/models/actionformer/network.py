@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from tallib.errors import InputError, require_integer, require_number, require_switch
 from tallib.layers import Linear
 from tallib.models.actionformer.blocks import Block, Conv3, Tower
-from tallib.models.actionformer.padding import Extent, Padding
+from tallib.models.actionformer.padding import Extent, Padding, end_to_end
 
 _PRIOR_LOGIT = -math.log(99)
 _MOST_WIDTH, _MOST_LEVELS, _MOST_LENGTH = 4096, 10, 2**16
@@ -122,23 +122,31 @@ class Network(nn.Module):
         given = features.shape[1]
         total = self.padding.enough(given)
         extents = self.padding.extents(lengths, total)
-        levels = self.pyramid(F.pad(features, (0, 0, 0, total - given)), lengths, extents)
-        output = ActionFormerOutput([], [], [])
-        for level, (rows, neck, extent) in enumerate(zip(levels, self.necks, extents, strict=True)):
-            rows, points = extent.ended(neck(rows), neck.get_parameter("bias")), -(-given // 2**level)
-            output.logits.append(self.classes(rows, extent)[:, :points])
-            output.offsets.append((self.scales[level] * self.offsets(rows, extent)[:, :points]).relu())
-            output.valid.append(extent.valid[:, :points, 0])
-        return output
+        padded = F.pad(features, (0, 0, 0, total - given)).masked_fill_(~extents[0].valid, 0)
+        levels = self.pyramid(padded, lengths, extents)
+        # The heads read all levels in one pass.
+        rows = end_to_end(
+            [
+                extent.end(neck(level), neck.get_parameter("bias"))
+                for level, neck, extent in zip(levels, self.necks, extents, strict=True)
+            ]
+        )
+        whole, sizes = Extent.joined(extents), [level.shape[1] + 1 for level in levels]
+        logits, offsets, valid = (
+            [part[:, : -(-given // 2**level)] for level, part in enumerate(each.split(sizes, dim=1))]
+            for each in (self.classes(rows, whole), self.offsets(rows, whole), whole.valid[..., 0])
+        )
+        scaled = [(scale * each).relu() for scale, each in zip(self.scales, offsets, strict=True)]
+        return ActionFormerOutput(logits, scaled, valid)
 
     def pyramid(self, features: Tensor, lengths: Tensor, extents: list[Extent]) -> list[Tensor]:
         if self.projections:
             parts = features.split([channels for channels, _ in self.layout.projections or ()], dim=2)
-            features = torch.cat(
+            features = extents[0].valid * torch.cat(
                 [layer(part) for layer, part in zip(self.projections, parts, strict=True)], dim=2
             )
-        # In mixed precision too, the sum along the blocks keeps the features' own.
-        rows = self.embedding(extents[0].ended(features), extents[0]).to(self.scales.dtype)
+        # In mixed precision too, the blocks add their branches in full precision.
+        rows = self.embedding(features, extents[0]).to(self.scales.dtype)
         if self.layout.absolute_position:
             rows = rows + self._positions(lengths, rows.shape[1]).to(rows.dtype)
         tail: Tensor | None = self.embedding.tail

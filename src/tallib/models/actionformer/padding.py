@@ -19,11 +19,23 @@ class Extent(NamedTuple):
     valid: Tensor
     """[B, T, 1]"""
     has_tail: Tensor
-    """[B, 1, 1]"""
+    """[B, T, 1]: whether the rows after the video's end are its tail, and not zeros."""
 
-    def ended(self, rows: Tensor, tail: Tensor | None = None) -> Tensor:
-        """With zeros after each video's end, or `tail` [channels] where it has one."""
-        return torch.where(self.valid, rows, 0 if tail is None else (tail * self.has_tail).to(rows.dtype))
+    @classmethod
+    def joined(cls, extents: Sequence["Extent"]) -> "Extent":
+        return cls(*map(end_to_end, zip(*extents, strict=True)))
+
+    def end(self, rows: Tensor, tail: Tensor) -> Tensor:
+        """Overwrites the finite `rows` after each video's end with `tail` [channels], or else with zeros."""
+        # Products, as `where` is several times slower on a CPU.
+        is_tail = (self.has_tail & ~self.valid).to(rows.dtype)
+        return rows.mul_(self.valid).addcmul_(is_tail, tail.to(rows.dtype))
+
+
+def end_to_end(levels: Sequence[Tensor]) -> Tensor:
+    """Levels [B, T, channels] as one, each with a row of zeros after it."""
+    gap = torch.zeros_like(levels[0][:, :1])
+    return torch.cat([part for level in levels for part in (level, gap)], dim=1)
 
 
 class Padding:
@@ -49,6 +61,6 @@ class Padding:
         lengths, padded = lengths[:, None, None], self.of_each(lengths)[:, None, None]
         places = torch.arange(rows, device=lengths.device)[:, None]
         return [
-            Extent(places[::stride] < lengths, lengths <= padded - stride)
+            Extent(*torch.broadcast_tensors(places[::stride] < lengths, lengths <= padded - stride))
             for stride in (2**level for level in range(self.levels))
         ]
