@@ -23,7 +23,8 @@ flow_limit: 20.0  # pixels of a 320×240 frame, at which flow is clipped
 zoom_in: 2.0  # the most by which augmentation enlarges a frame
 mirror: true  # false where left and right tell classes apart
 tint: false  # also vary brightness, contrast, saturation and hue
-target_steps: 15000  # without trainer.max_epochs, about this many steps, in 200 epochs at most
+clips_per_video: null  # in an epoch: 1 to 10, for about 15 epochs
+target_steps: 15000  # without trainer.max_epochs, about this many steps, and at most 200 clips of each video
 optimizer: sgd  # with momentum 0.9; or adam
 lr: 0.01
 trunk_lr_share: 1.0  # of that rate, for the RGB trunk, unless it starts untrained

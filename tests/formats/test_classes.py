@@ -164,3 +164,19 @@ def test_a_file_that_cannot_be_scored_says_why(name, text, message, tmp_path):
     with_files(tmp_path, [], **{name: text, "videos.csv": "video,label\na,run\n"})
     with pytest.raises(InputError, match=message):
         score_files(tmp_path, tmp_path / name)
+
+
+def test_a_stray_full_stop_or_wide_letter_makes_no_class(tmp_path):
+    texts = {
+        "videos.csv": "video,label\na,run\nb,run\nc,run.\nd,\uff52un\n",
+        "found.csv": "video,label,score\na,run,1\nb,run,1\nc,\uff52un,1\nd,run.,1\n",
+    }
+    with_files(tmp_path, [f"{name}.mp4" for name in "abcd"], **texts)
+    assert video_classes(read_folder(tmp_path, task="classes")) == ["run"]
+    assert score_files(tmp_path, tmp_path / "found.csv")["top_1"] == 1
+
+
+def test_an_empty_split_list_is_refused(ucf101):
+    (ucf101 / "ucfTrainTestlist/testlist02.txt").write_text("\n")
+    with pytest.raises(InputError, match=r"testlist02\.txt is empty"):
+        read_ucf101(ucf101, split=2)

@@ -3,10 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 import tallib
+from tallib.errors import Faults
 from tallib.formats import read_results
+from tallib.inference import videos_for
 
 STORED = Path(__file__).parent / "stored"
 
@@ -63,3 +66,26 @@ def test_a_moc_still_gives_its_maps_and_a_file_its_tubes():
     tube = read_results(STORED / "tubes-1.json").results["film"][0]
     assert (tube.label, tube.start_frame, tube.end_frame) == ("wave", 21, 24)
     assert tube.boxes[0].tolist() == [0, 67.443, 51.885, 119]
+
+
+def test_a_dstc_still_gives_its_class_scores_and_its_name_as_an_extractor():
+    model, expected = (
+        tallib.load(STORED / "dstc-1.ckpt"),
+        read_results(STORED / "classes-1.json").results["film"],
+    )
+    # Decoders and the flow round differently on other processors.
+    assert dict(tallib.predict(model, STORED / "film.mp4")) == pytest.approx(dict(expected), abs=0.01)
+    assert (model.as_extractor().name,) == tallib.load(STORED / "actionformer-1.ckpt").extraction.extractors
+
+
+def test_an_actionformer_still_extracts_with_the_dstc_that_it_carries_and_gives_its_segments():
+    model, stored = tallib.load(STORED / "actionformer-1.ckpt"), np.load(STORED / "dstc-extracted-1.npy")
+    with Faults() as faults:
+        (video,) = videos_for(model, {"film": STORED / "film.mp4"}, None, None, faults)
+    assert np.abs(video.features - stored).mean() < 0.02 * stored.std()
+    result = tallib.predict(model, STORED / "dstc-extracted-1.npy")[:3]
+    expected = read_results(STORED / "segments-1.json").results["film"]
+    assert result.labels.tolist() == expected.labels.tolist()
+    np.testing.assert_allclose(
+        np.c_[result.bounds, result.scores], np.c_[expected.bounds, expected.scores], atol=1e-4
+    )

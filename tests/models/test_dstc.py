@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from benchmarks.plain.dstc import plain_logits
+from tallib.data.augmentation import Framing
 from tallib.data.clips import ClipSampling
 from tallib.errors import InputError
 from tallib.models import DSTC
@@ -129,7 +130,7 @@ def test_two_streams_add_their_losses_and_average_their_probabilities():
 
 @given(length=st.integers(1, 40), frames=st.integers(1, 6), step=st.integers(1, 3), pushed=st.integers(1, 50))
 def test_clips_do_not_overlap_and_the_last_is_looped_however_the_frames_come(length, frames, step, pushed):
-    cutter, span = ClipCutter(ClipSampling(frames, step, 1, False, False)), frames * step
+    cutter, span = ClipCutter(ClipSampling(frames, step)), frames * step
     parts = [*({"rgb": part} for part in torch.arange(length).split(pushed)), None]
     found = [clip for part in parts for clips, _ in cutter.cut(part) for clip in clips["rgb"].tolist()]
     wanted = [
@@ -183,3 +184,16 @@ def test_view_weights_and_offsets_can_be_read():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         DSTC(**TINY | setting)
+
+
+def test_a_crop_is_a_square_of_five_scales_at_the_centre_or_a_corner():
+    random = np.random.default_rng(0)
+    framings = [Framing.random_square(random, (320, 240), 2, True, False) for _ in range(400)]
+    regions = {tuple((each.region * [320, 240, 320, 240]).round(3)) for each in framings}
+    wanted = {
+        (left, top, left + side, top + side)
+        for side in (240, 201, 169, 142, 120)
+        for across, down in ((0.5, 0.5), (0, 0), (0, 1), (1, 0), (1, 1))
+        for left, top in [(across * (320 - side), down * (240 - side))]
+    }
+    assert regions == wanted and 160 < sum(each.mirrored for each in framings) < 240

@@ -41,6 +41,9 @@ def test_it_learns_and_every_way_to_a_score_agrees(run, command, feature_root, t
     among_others = read_results(run / "results.json").results["test_03"][:10]
     np.testing.assert_allclose(alone.bounds, among_others.bounds, atol=1e-4)
     assert alone.labels.tolist() == among_others.labels.tolist()
+    assert (
+        tallib.predict(tallib.load(run, classify=False), feature_root / "features/test_03.npy").labels is None
+    )
 
 
 @pytest.mark.parametrize("model", ["actionformer", "bmn"])

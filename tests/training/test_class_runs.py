@@ -27,6 +27,7 @@ TINY = [
     "frame_step=1",
     "blocks=[2]",
     "tint=false",
+    "clips_per_video=1",
 ]
 
 

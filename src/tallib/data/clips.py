@@ -1,4 +1,4 @@
-"""A random clip of each video, with its class, for training."""
+"""Random clips of each video, with its class, for training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,13 +19,16 @@ class ClipSampling:
     num_frames: int
     frame_step: int
     """A clip takes every so many frames."""
-    zoom_in: float
-    mirror: bool
-    tint: bool
+    zoom_in: float = 1.0
+    mirror: bool = False
+    tint: bool = False
+    clips_per_video: int = 1
+    """In an epoch."""
 
     def __post_init__(self) -> None:
         require_integer("num_frames", self.num_frames, most=128)
         require_integer("frame_step", self.frame_step, most=32)
+        require_integer("clips_per_video", self.clips_per_video, most=1000)
         require_number("zoom_in", self.zoom_in, 1, 8)
         require_switch("mirror", self.mirror)
         require_switch("tint", self.tint)
@@ -59,9 +62,10 @@ class TrainingClips(Batches[ClipBatch]):
         augment: bool,
         class_names: Sequence[str],
     ) -> None:
-        self.videos, self.store, self.sampling, self.augment = videos, store, sampling, augment
+        self.videos = [*videos] * sampling.clips_per_video
+        self.store, self.sampling, self.augment = store, sampling, augment
         numbers = {name: number for number, name in enumerate(class_names)}
-        self._labels = torch.tensor([numbers[str(video.label)] for video in videos])
+        self._labels = torch.tensor([numbers[str(video.label)] for video in self.videos])
 
     def __len__(self) -> int:
         return len(self.videos)

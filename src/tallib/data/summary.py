@@ -72,6 +72,7 @@ class DataSummary:
     """The median width over the height, for a model that looks at frames."""
     box_shares: tuple[float, float] = (0.0, 0.0)
     """The median box's width and height, in shares of its frame's."""
+    num_videos: int = 0
     num_boxes: int = 0
     is_trimmed: bool = False
     """Whether every video has a tube from its first frame to its last."""
@@ -88,6 +89,7 @@ class DataSummary:
             cls.of([], 0),
             class_names=classes,
             aspect=float(np.median([width / height for _, (width, height) in sized])),
+            num_videos=len(videos),
             num_boxes=sum(len(tube) for video in videos for tube in video.tubes),
             is_trimmed=all(
                 video.footage and any(len(tube) >= video.footage.num_frames for tube in video.tubes)

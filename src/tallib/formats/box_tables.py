@@ -1,10 +1,8 @@
 """boxes.csv, and results in the same form."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +10,7 @@ import numpy as np
 
 from tallib.errors import Faults, InputError
 from tallib.formats.labels import listed_once
-from tallib.formats.names import VideoIndex, label_key, usual_spellings, video_id
+from tallib.formats.names import VideoIndex, loose_label_key, usual_spellings, video_id
 from tallib.formats.tables import Row, read_table
 from tallib.structures import Tube, Tubes, Video
 
@@ -45,7 +43,7 @@ def read_box_table(path: Path, listed: Iterable[Video] = (), *, scored: bool = F
                     ids[name] = index.find(name, row.origin) or video_id(name)
                     videos.setdefault(ids[name], Video(ids[name], origin=row.origin))
                 box = _box(row, scored)
-                tracks[ids[name]][_class_key(box.label), row.cells.get("track")].append(box)
+                tracks[ids[name]][loose_label_key(box.label), row.cells.get("track")].append(box)
             except InputError as error:
                 faults.add(str(error))
         boxes = [box for own in tracks.values() for track in own.values() for box in track]
@@ -53,7 +51,7 @@ def read_box_table(path: Path, listed: Iterable[Video] = (), *, scored: bool = F
             faults.add(
                 f"{path} gives its boxes as shares of the frame. Multiply them by its width and height."
             )
-        spellings = usual_spellings((box.label for box in boxes), _class_key)
+        spellings = usual_spellings((box.label for box in boxes), loose_label_key)
         for name, own in tracks.items():
             with faults.collect():
                 tubes = [
@@ -64,12 +62,6 @@ def read_box_table(path: Path, listed: Iterable[Video] = (), *, scored: bool = F
                 tubes.sort(key=lambda tube: (tube.start_frame, tube.label, tube.boxes[0].tolist()))
                 videos[name] = replace(videos[name], tubes=Tubes(tubes))
     return list(videos.values())
-
-
-@lru_cache(maxsize=1024)
-def _class_key(label: str) -> str:
-    """A stray full stop or wide letter in one row would else cut its tube in three."""
-    return label_key(unicodedata.normalize("NFKC", label).rstrip("."))
 
 
 def _box(row: Row, scored: bool) -> _Box:

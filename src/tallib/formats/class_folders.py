@@ -8,7 +8,7 @@ from pathlib import Path
 from tallib.errors import Faults, InputError
 from tallib.formats.labels import listed_once
 from tallib.formats.media import find_videos
-from tallib.formats.names import SUBSETS, VideoIndex, usual_spellings
+from tallib.formats.names import SUBSETS, VideoIndex, loose_label_key, usual_spellings
 from tallib.formats.segment_tables import read_video_table
 from tallib.structures import Video
 
@@ -27,7 +27,7 @@ def read_classes(table: Path | None, folder: Path) -> list[Video]:
             f"{table or folder} names no classes. Put the videos of each class into a folder of its name, "
             "or add a videos.csv with the columns video,label."
         )
-    spellings = usual_spellings(video.label for video in listed if video.label)
+    spellings = usual_spellings((video.label for video in listed if video.label), loose_label_key)
     return [replace(video, label=spellings.get(video.label or "")) for video in listed]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tallib.errors import Faults, InputError
 from tallib.formats.json_annotations import expecting
-from tallib.formats.names import label_key
+from tallib.formats.names import label_key, loose_label_key, usual_spellings
 from tallib.formats.tables import has_columns, read_table
 from tallib.structures import ClassScores
 
@@ -38,7 +38,11 @@ def read_class_table(path: Path) -> dict[str, ClassScores]:
             with faults.collect():
                 pair = row.text("label"), row.number("score")
                 pairs.setdefault(row.text("video"), []).append(pair)
-    return {video: _checked(own, f"{path}, {video}") for video, own in pairs.items()}
+    usual = usual_spellings((label for own in pairs.values() for label, _ in own), loose_label_key)
+    return {
+        video: _checked([(usual[label], score) for label, score in own], f"{path}, {video}")
+        for video, own in pairs.items()
+    }
 
 
 def _checked(pairs: Sequence[tuple[str, float]], origin: str) -> ClassScores:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from tallib.errors import InputError, some
 
@@ -36,6 +37,12 @@ def subset_name(text: str, origin: str) -> str:
 def label_key(label: str) -> str:
     """What two spellings of one class have in common."""
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+
+
+@lru_cache(maxsize=1024)
+def loose_label_key(label: str) -> str:
+    """Also overlooks a stray full stop or wide letter, which would else make a class of its own."""
+    return label_key(unicodedata.normalize("NFKC", label).rstrip("."))
 
 
 def usual_spellings(labels: Iterable[str], key: Callable[[str], str] = label_key) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The folder of configs, and a recipe read without Hydra."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +16,27 @@ def config_folder() -> Path:
     return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
 
 
+class _Loader(yaml.SafeLoader):  # type: ignore[misc]
+    """Reads 1e-4 as a number, as Hydra does."""
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[\d.]+[eE][-+]?\d+$"), list("0123456789")
+)
+
+
 def read_recipe(model: str, name: str | Path) -> dict[str, Any]:
     """One of ours for that model, by its dataset, or a file of the same form."""
     ours = {
         path.stem.removeprefix(f"{model}_"): path for path in config_folder().glob(f"recipe/{model}_*.yaml")
     }
-    published = {key: path for key, path in ours.items() if "\ntrained_on:" in read_text(path)}
-    path = published.get(str(name).casefold().removeprefix(f"{model}_")) or Path(name).expanduser()
+    path = ours.get(str(name).casefold().removeprefix(f"{model}_")) or Path(name).expanduser()
     if not path.is_file():
-        raise InputError(f"there is no recipe {name}. Name {', '.join(sorted(published))} or a .yaml file.")
+        raise InputError(f"there is no recipe {name}. Name {', '.join(sorted(ours))} or a .yaml file.")
     try:
-        content = yaml.safe_load(read_text(path))
+        content = yaml.load(read_text(path), _Loader)
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(content, dict) or not isinstance(content.get("model"), dict):
-        raise InputError(f"{path} needs a section model:, as {next(iter(published.values()))} has.")
+        raise InputError(f"{path} needs a section model:, as {min(ours.values())} has.")
     return content

@@ -54,11 +54,15 @@ def _split_of(path: Path) -> int | None:
     return int(found["split"]) if found else None
 
 
+def _lines(path: Path) -> list[tuple[str, str]]:
+    if not (lines := list(numbered_lines(path))):
+        raise InputError(f"{path} is empty.")
+    return lines
+
+
 def _ucf101(folder: Path, split: int, faults: Faults) -> list[Video]:
     def lines(name: str) -> list[tuple[str, list[str]]]:
-        return [
-            (origin, text.split()) for origin, text in numbered_lines(file_in(folder, name) or folder / name)
-        ]
+        return [(origin, text.split()) for origin, text in _lines(file_in(folder, name) or folder / name)]
 
     classes: dict[str, tuple[int, str]] = {}
     for origin, words in lines("classInd.txt"):
@@ -84,7 +88,7 @@ def _hmdb51(lists: list[Path], faults: Faults) -> list[Video]:
     videos = []
     for path in lists:
         label = _HMDB_LIST.sub(r"\g<label>", path.name)
-        for origin, text in numbered_lines(path):
+        for origin, text in _lines(path):
             *name, flag = text.rsplit(maxsplit=1)
             if not name or flag not in _HMDB_SUBSETS:
                 faults.add(

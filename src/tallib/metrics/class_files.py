@@ -20,8 +20,12 @@ def score_class_file(
             f"{annotations} has no labels for the videos to score ({some([each.id for each in videos])})."
         )
     scored, true = sorted({label for each in found.values() for label in each}), sorted(set(truth.values()))
-    if set(map(label_key, scored)).isdisjoint(map(label_key, true)):
+    known = set(map(label_key, scored))
+    unscored = [label for label in true if label_key(label) not in known]
+    if unscored == true:
         raise InputError(f"{results} scores {some(scored)}, but {annotations} has {some(true)}.")
+    if unscored:
+        log.warning(f"{results} never scores {some(unscored)}: the videos of such a class count as wrong.")
     if missing := [name for name in truth if name not in found]:
         log.warning(f"No results for {some(missing)}: they count as wrong.")
     if extra := [name for name in found if name not in truth]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from torch import Tensor, nn
 
@@ -12,12 +12,19 @@ from tallib.extractors.networks import fetching
 from tallib.models.frames import FrameModule
 
 _MODALITIES = {"rgb": ("rgb",), "flow": ("flow",), "both": ("rgb", "flow")}
+_USUAL_BATCH = 16
 _LR_SHARES = ("trunk_lr_share", "flow_trunk_lr_share", "offset_lr_share")
 
 
 def modalities_of(modality: str) -> tuple[str, ...]:
     require_choice("modality", modality, _MODALITIES)
     return _MODALITIES[modality]
+
+
+def samples_an_epoch(steps: int, epochs: int) -> float:
+    """For a run of that many steps and epochs. Short epochs would leave most of it to its validations."""
+    require_integer("target_steps", steps)
+    return steps * _USUAL_BATCH / epochs
 
 
 def imagenet_state(name: str) -> dict[str, Tensor]:
@@ -38,7 +45,7 @@ class TwoStreamModule(FrameModule):
     """A subclass sets `streams`, and has the hyper-parameters that `check_training_settings` names."""
 
     streams: nn.ModuleDict
-    most_epochs: ClassVar[int]
+    most_epochs: int
     from_scratch = True
 
     def change_classes(self, names: Sequence[str]) -> None:

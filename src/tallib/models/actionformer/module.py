@@ -215,16 +215,12 @@ class ActionFormer(SegmentModule):
         labels = np.array(self.class_names, object)[classes] if self.class_names else None
         found = Segments(steps.to_seconds(bounds).round(6).clip(0, video.end), scores, labels)
         found = found if self.hparams["keep_empty"] else found[found.lengths > 0]
-        distinct = (
-            found[np.sort(np.unique(found.bounds, axis=0, return_index=True)[1])]
-            if self.class_names
-            else found
-        )
-        proposals = Segments(distinct.bounds, distinct.scores)
+        distinct = found[np.sort(np.unique(found.bounds, axis=0, return_index=True)[1])]
+        proposals = Segments(distinct.bounds, distinct.scores) if self.class_names else found
         if video.class_scores is not None:
             fused = proposals.with_classes(video.class_scores)
-            found = Segments(fused.bounds, np.sqrt(fused.scores), fused.labels)
-        return Found(video, found, proposals)
+            return Found(video, Segments(fused.bounds, np.sqrt(fused.scores), fused.labels), proposals)
+        return Found(video, found if self.hparams["classify"] else proposals, proposals)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         kernels = [

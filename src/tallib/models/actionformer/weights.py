@@ -1,5 +1,6 @@
 """The authors' checkpoints, whose recipe must be named: a wrong guess would load without an error."""
 
+import inspect
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tallib.errors import InputError, some
+from tallib.errors import InputError, require_number, some
 from tallib.formats.checkpoints import require_layers
+from tallib.formats.json_annotations import expecting
 from tallib.formats.recipes import read_recipe
 from tallib.layers import Standardize
 from tallib.models.actionformer.module import ActionFormer
@@ -58,42 +60,54 @@ def import_actionformer(
             "such a file omits its attention, classes and decoding. Name the recipe that it was trained by, "
             "thumos14, activitynet or a .yaml file: --recipe, weights_recipe= or in Python recipe=."
         )
-    content = read_recipe("actionformer", recipe)
-    if missing := [name for name in _NOT_STORED if name not in content["model"]]:
-        raise InputError(f"the recipe {recipe} must give model.{', model.'.join(missing)}.")
+    stated, names, margin = _read(recipe)
     levels = sum(key.startswith("reg_head.scale.") for key in tensors)
     named = {our_name(key): each for key, each in tensors.items() if not key.startswith("reg_head.scale.")}
     named["scales"] = torch.stack([tensors[_SCALE.format(level)] for level in range(levels)])
-    settings = {"step": "row", **content["model"], **_stored_settings(named), "standardize": False}
-    if len(settings["windows"]) != levels:
-        raise InputError(
-            f"it has {levels} levels, but the recipe {recipe} has {len(settings['windows'])} windows."
-        )
-
-    known = content.get("trained_on") or {}
-    names, count = [str(name) for name in known.get("classes") or ()], settings["num_classes"]
-    if count != max(1, len(names)):
+    settings = {"step": "row", **stated, **_stored_settings(named), "standardize": False}
+    if (count := settings["num_classes"]) != max(1, len(names)):
         raise InputError(
             f"it has {count} outputs, but the recipe {recipe} has the classes {some(names) or 'none'}."
         )
     settings["classify"] = bool(names)
     with torch.device("meta"):
-        shapes = {key: each.shape for key, each in ActionFormer(**settings).network.state_dict().items()}
+        model = ActionFormer(**settings)
+    if len(model.network.necks) != levels:
+        raise InputError(
+            f"it has {levels} levels, but the recipe {recipe} has {len(model.network.necks)} windows."
+        )
+    shapes = {key: each.shape for key, each in model.network.state_dict().items()}
     require_layers(named, frozenset(shapes))
-    if odd := [
-        key
-        for key, shape in shapes.items()
-        if named[key].squeeze().shape != torch.empty(shape, device="meta").squeeze().shape
-    ]:
+    if odd := [key for key, shape in shapes.items() if _sides(named[key].shape) != _sides(shape)]:
         raise InputError(f"{some(odd)} has another shape than the recipe {recipe} gives.")
     state = {f"network.{key}": named[key].reshape(shape) for key, shape in shapes.items()}
     state |= Standardize(settings["feature_dim"]).state_dict(prefix="standardize.")
-    state["loss.normalizer"] = torch.tensor(float(settings.get("first_normalizer", 100)))
-    return (
-        settings,
-        state,
-        {"class_names": names, "timing": {"margin": float(known.get("feature_margin", 0))}},
-    )
+    state["loss.normalizer"] = torch.tensor(float(model.hparams["first_normalizer"]))
+    return settings, state, {"class_names": names, "timing": {"margin": margin}}
+
+
+def _read(recipe: str) -> tuple[dict[str, Any], list[str], float]:
+    """Its settings of the model, its classes, and its features' margin."""
+    content = read_recipe("actionformer", recipe)
+    stated = {
+        name: value for name, value in content["model"].items() if value is not None and name != "_target_"
+    }
+    if missing := [name for name in _NOT_STORED if name not in stated]:
+        raise InputError(f"the recipe {recipe} must give model.{', model.'.join(missing)}.")
+    if unknown := [name for name in stated if name not in inspect.signature(ActionFormer).parameters]:
+        raise InputError(f"the recipe {recipe} gives model.{unknown[0]}, which is no setting.")
+    with expecting(f"the recipe {recipe}", "trained_on: {classes: [names], feature_margin: rows}"):
+        known = content.get("trained_on") or {}
+        names, margin = [] + (known.get("classes") or []), known.get("feature_margin", 0)
+    require_number("trained_on.feature_margin", margin)
+    if not all(isinstance(name, str) or type(name) is int for name in names):
+        raise InputError(f"the recipe {recipe} needs quotes around classes such as no, on and 1.0.")
+    return stated, list(map(str, names)), float(margin)
+
+
+def _sides(shape: torch.Size) -> list[int]:
+    """The authors' tensors have further axes of size 1."""
+    return [side for side in shape if side != 1]
 
 
 def _stored_settings(named: Mapping[str, Tensor]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import orjson
 import torch
 from torch import Tensor, nn
 
+from tallib.data.clips import ClipSampling
 from tallib.errors import InputError
 from tallib.extractors.base import Need, Options
 from tallib.extractors.names import TRAINED, TRAINED_DIGITS
@@ -69,7 +70,8 @@ class _ClipFeatures:
         self._run = FrozenNetwork(parts, self._forward, options.devices)
 
         self._cropper = Cropper(wanted.height, options.crops, IMAGENET_MEAN, IMAGENET_STD)
-        self._places = range(0, settings["num_frames"] * settings["frame_step"], settings["frame_step"])
+        sampling = ClipSampling(settings["num_frames"], settings["frame_step"])
+        self._places = sampling.places(sampling.span).tolist()
         self.need = Need(
             Pictures(settings["frame_rate"], *wanted.fit(_USUAL_FRAME)),
             self._places[-1] + 1 + ("flow" in wanted.modalities),

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from tallib.data import PreparedData
+from tallib.data import DataSummary, PreparedData
 from tallib.data.clips import ClipSampling
 from tallib.data.frames import usual_frame_rate
 from tallib.errors import InputError, require_choice, require_integer, require_number, require_switch, some
@@ -24,10 +24,13 @@ from tallib.models.dstc.network import IMAGENET_WIDTH, LAYOUT_SETTINGS, Layout, 
 from tallib.models.dstc.views import Attention
 from tallib.models.recognition import RecognitionModule
 from tallib.models.schedules import total_steps, with_plateaus, with_stages
-from tallib.models.two_streams import TwoStreamModule, imagenet_state, stream_state
+from tallib.models.two_streams import TwoStreamModule, imagenet_state, samples_an_epoch, stream_state
 from tallib.structures import TrainedExtractor
 
 _MOMENTUM = 0.9
+_TARGET_STEPS, _USUAL_EPOCHS = 15_000, 15
+_MOST_CLIPS_AN_EPOCH, _MOST_CLIPS = 10, 200
+"""Of one video."""
 
 
 class DSTCOutput(NamedTuple):
@@ -45,7 +48,6 @@ class DSTC(TwoStreamModule, RecognitionModule):
 
     loss_names = ("loss",)
     weight_settings = (*(name for name in LAYOUT_SETTINGS if name != "time_strides"), "flow_limit")
-    most_epochs = 200
 
     def __init__(
         self,
@@ -69,7 +71,8 @@ class DSTC(TwoStreamModule, RecognitionModule):
         zoom_in: float = 2.0,
         mirror: bool = True,
         tint: bool = False,
-        target_steps: int = 15_000,
+        clips_per_video: int = 1,
+        target_steps: int = _TARGET_STEPS,
         optimizer: str = "sgd",
         lr: float = 0.01,
         trunk_lr_share: float = 1.0,
@@ -81,7 +84,7 @@ class DSTC(TwoStreamModule, RecognitionModule):
         patience: int | None = None,
     ) -> None:
         super().__init__(
-            sampling=ClipSampling(num_frames, frame_step, zoom_in, mirror, tint),
+            sampling=ClipSampling(num_frames, frame_step, zoom_in, mirror, tint, clips_per_video),
             wanted=frame_format(modality, resolution, zoom_in, flow_limit),
         )
         self.save_hyperparameters(ignore="pretrained")  # so that loading a checkpoint downloads nothing
@@ -100,6 +103,7 @@ class DSTC(TwoStreamModule, RecognitionModule):
             )
 
         self.class_names = [str(number) for number in range(num_classes)]
+        self.most_epochs = math.ceil(_MOST_CLIPS / clips_per_video)
         self.frame_rate = usual_frame_rate([])
         """Of the training videos."""
         self.normalize = Normalize(resolution)
@@ -111,6 +115,12 @@ class DSTC(TwoStreamModule, RecognitionModule):
             for name, network in self.networks.items():
                 starting.inflate(network, state, spread_stem in (name, "all"))
             self.protect_trunks()
+
+    @classmethod
+    def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
+        clips = samples_an_epoch(given.get("target_steps", _TARGET_STEPS), _USUAL_EPOCHS)
+        each = min(max(1, round(clips / summary.num_videos)), _MOST_CLIPS_AN_EPOCH)
+        return {**super().settings_for(summary, given), "clips_per_video": each}
 
     @property
     def networks(self) -> dict[str, Network]:

@@ -28,9 +28,9 @@ from tallib.models.moc.starting import change_classes, start_from_imagenet, star
 from tallib.models.moc.targets import tubelet_targets, with_neighbors
 from tallib.models.schedules import Stage, checked_drop_epochs, total_steps, with_stages
 from tallib.models.tubes import TubeModule
-from tallib.models.two_streams import TwoStreamModule, modalities_of
+from tallib.models.two_streams import TwoStreamModule, modalities_of, samples_an_epoch
 
-_TARGET_STEPS, _USUAL_BATCH, _USUAL_EPOCHS = 20_000, 16, 5
+_TARGET_STEPS, _USUAL_EPOCHS = 20_000, 5
 
 
 class MOC(TwoStreamModule, TubeModule):
@@ -126,15 +126,11 @@ class MOC(TwoStreamModule, TubeModule):
 
     @classmethod
     def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
-        steps = given.get("target_steps", _TARGET_STEPS)
-        require_integer("target_steps", steps)
+        windows = samples_an_epoch(given.get("target_steps", _TARGET_STEPS), _USUAL_EPOCHS)
         return {
             "num_classes": len(summary.class_names),
             "aspect": summary.aspect,
-            # Short epochs would leave most of a run to its validations.
-            "window_stride": min(
-                max(1, round(summary.num_boxes / (steps * _USUAL_BATCH / _USUAL_EPOCHS))), 8
-            ),
+            "window_stride": min(max(1, round(summary.num_boxes / windows)), 8),
             # Clips that are all action cannot teach where one ends.
             **({"max_score_ratio": 0.0} if summary.is_trimmed else {}),
         }

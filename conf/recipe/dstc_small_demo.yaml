@@ -1,0 +1,5 @@
+# @package _global_
+# Enough for the demo's stick figures, in a few minutes.
+model:
+  resolution: 64
+  target_steps: 150
