@@ -63,7 +63,7 @@ def write_film(
         video = container.add_stream(
             codec or video_codec, Fraction(fps or 60), bit_rate=400_000, time_base=tick
         )
-        video.height, video.width = draw(0).shape[:2]
+        video.codec_context.height, video.codec_context.width = draw(0).shape[:2]
         if turn:
             video.set_display_rotation(**turn)
         audio = (

@@ -7,6 +7,7 @@ from typing import Any
 
 import av
 from av.container import InputContainer
+from packaging.version import Version
 
 from tallib.errors import InputError
 
@@ -18,6 +19,8 @@ _OPTIONS = {
     "format_whitelist": CONTAINERS,
     "max_pixels": str(MAX_PIXELS),
 }
+ANY_TAGS: dict[str, Any] = {} if Version(av.__version__) >= Version("19.2") else {"metadata_errors": "ignore"}
+"""A title that is not UTF-8 must not keep a file from opening. Newer PyAV sees to that, and refuses the key."""
 _LONGEST_STEP_BACK, _LONGEST_GAP = 0.5, 10.0
 """Seconds. Beyond them, a broadcast stream's clock has been reset, as where two files were joined."""
 _FALLBACK_FPS = 25
@@ -36,7 +39,7 @@ class VideoFile:
         self.video = max(films, key=_is_default)
         if self.video.codec_context is None:
             raise InputError(f"{name} has a video codec that FFmpeg cannot decode.")
-        if self.video.width * self.video.height > MAX_PIXELS:
+        if self.video.codec_context.width * self.video.codec_context.height > MAX_PIXELS:
             raise InputError(f"{name} has frames of more than the limit of {MAX_PIXELS:,} pixels.")
         self.video.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         sounds = [each for each in container.streams.audio if each.codec_context is not None]
@@ -80,7 +83,7 @@ def _is_default(stream: av.stream.Stream) -> bool:
 @contextmanager
 def open_video(path: Path) -> Iterator[VideoFile]:
     try:
-        with av.open(f"file:{path.absolute()}", options=_OPTIONS, metadata_errors="ignore") as container:
+        with av.open(f"file:{path.absolute()}", options=_OPTIONS, **ANY_TAGS) as container:
             yield VideoFile(str(path), container)
     except av.FFmpegError as error:
         known = isinstance(error, FileNotFoundError | PermissionError)

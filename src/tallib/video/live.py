@@ -12,7 +12,7 @@ import av
 from av.container import InputContainer
 
 from tallib.errors import InputError
-from tallib.video.container import CONTAINERS, MAX_PIXELS, VideoFile
+from tallib.video.container import ANY_TAGS, CONTAINERS, MAX_PIXELS, VideoFile
 
 PATIENCE_SECONDS = 10.0
 """A source that is silent for this long has failed."""
@@ -67,7 +67,7 @@ def _open(live: LiveSource) -> InputContainer:
     named = live.format or "://" in str(live)
     options = {"max_pixels": str(MAX_PIXELS), **({} if named else _SELF_CONTAINED), **live.options}
     timeout = PATIENCE_SECONDS if isinstance(source, str) else None
-    return av.open(source, "r", live.format, options, metadata_errors="ignore", timeout=timeout)
+    return av.open(source, "r", format=live.format, options=options, timeout=timeout, **ANY_TAGS)
 
 
 class _Pipe:

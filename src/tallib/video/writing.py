@@ -24,7 +24,7 @@ def write_mp4(path: Path, frames: Iterable[Array], fps: int | Fraction, sound: A
         )
         for number, image in enumerate(frames):
             if not number:
-                video.height, video.width = image.shape[:2]
+                video.codec_context.height, video.codec_context.width = image.shape[:2]
             frame = av.VideoFrame.from_ndarray(image, "rgb24")
             frame.pts = number
             container.mux(video.encode(frame))
