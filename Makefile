@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test notebooks lint bench
 
 install: .venv/installed
 
@@ -13,10 +13,13 @@ install: .venv/installed
 demo: install
 	$(BIN)/python train.py model=bmn data=demo hydra.run.dir=outputs/demo
 	$(BIN)/tallib extract outputs/demo-data/videos --output outputs/demo-data/features --extractor offline
-	$(BIN)/tallib predict outputs/demo/checkpoints/best.ckpt outputs/demo-data/new.mp4
+	$(BIN)/tallib predict outputs/demo/checkpoints/best.ckpt outputs/demo-data/new.mp4 --report outputs/demo/new.html
 
 test: install
 	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+
+notebooks: install
+	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 tests/run_notebooks.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,11 +11,16 @@ from tallib.errors import InputError
 
 if TYPE_CHECKING:
     from tallib.extractors.saving import extract
-    from tallib.inference import load, predict, stream
+    from tallib.inference import export, load, predict, stream
+    from tallib.report.plotting import plot
 
 __version__ = "0.5.0"
-__all__ = ["InputError", "extract", "load", "predict", "stream"]
-_HOMES = {"extract": "extractors.saving", **dict.fromkeys(("load", "predict", "stream"), "inference")}
+__all__ = ["InputError", "export", "extract", "load", "plot", "predict", "stream"]
+_HOMES = {
+    **dict.fromkeys(("export", "load", "predict", "stream"), "inference"),
+    "extract": "extractors.saving",
+    "plot": "report.plotting",
+}
 
 
 def __getattr__(name: str) -> Any:

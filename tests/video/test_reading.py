@@ -160,6 +160,7 @@ def test_other_files_under_a_videos_name_are_refused(tmp_path):
 
 def test_tags_that_are_not_utf_8_do_no_harm(tmp_path):
     path = write_film(tmp_path / "film.mp4", even_times(10, 1), fps=10)
-    assert b"VideoHandler" in (content := path.read_bytes())
+    content = path.read_bytes()
+    assert b"VideoHandler" in content
     path.write_bytes(content.replace(b"VideoHandler", b"Vid\xe9oHandler"))
     assert inspect_media(path).duration == pytest.approx(1)

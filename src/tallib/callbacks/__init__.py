@@ -4,13 +4,14 @@ from tallib.callbacks.averaging import WeightAveraging
 from tallib.callbacks.checkpoints import Checkpoints
 from tallib.callbacks.epoch_seed import EpochSeed
 from tallib.callbacks.progress import EpochLine, ProgressBar
-from tallib.callbacks.results import ResultFiles, ScoreTable
+from tallib.callbacks.results import Report, ResultFiles, ScoreTable
 
 __all__ = [
     "Checkpoints",
     "EpochLine",
     "EpochSeed",
     "ProgressBar",
+    "Report",
     "ResultFiles",
     "ScoreTable",
     "WeightAveraging",

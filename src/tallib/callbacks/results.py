@@ -1,15 +1,20 @@
 """What a test leaves behind."""
 
+import logging
 from pathlib import Path
 
 import pytorch_lightning as pl
 
+from tallib.callbacks.checkpoints import Checkpoints
 from tallib.formats import write_results
 from tallib.formats.files import copy_file, write_json
-from tallib.formats.results import RESULT_FILES
+from tallib.formats.results import REPORT_FILE, RESULT_FILES
 from tallib.metrics.display import print_scores
 from tallib.metrics.protocols import has_labels
 from tallib.models import AnomalyModule, SegmentModule, TaskModule, TubeModule
+from tallib.report.pages import write_run_report
+
+log = logging.getLogger(__name__)
 
 
 class ResultFiles(pl.Callback):
@@ -18,9 +23,10 @@ class ResultFiles(pl.Callback):
     def on_test_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         if not (trainer.is_global_zero and isinstance(pl_module, TaskModule) and pl_module.scores):
             return
-        metrics, results, proposals = (Path(trainer.default_root_dir, name) for name in RESULT_FILES)
+        metrics, results, proposals, report = (Path(trainer.default_root_dir, name) for name in RESULT_FILES)
         # The scores go first and come back last, so they never stand beside another test's results.
         metrics.unlink(missing_ok=True)
+        report.unlink(missing_ok=True)
         protocol = str(pl_module.scores["protocol"])
         if not isinstance(pl_module, SegmentModule):
             proposals.unlink(missing_ok=True)
@@ -43,3 +49,31 @@ class ScoreTable(pl.Callback):
             print_scores(pl_module.scores)
             if isinstance(pl_module, AnomalyModule):
                 print(pl_module.thresholds.describe())
+
+
+class Report(pl.Callback):
+    """Writes report.html. It belongs after `ResultFiles`, which removes that of an earlier test."""
+
+    def on_test_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        data = getattr(trainer.datamodule, "data", None)  # type: ignore[attr-defined]
+        if not (trainer.is_global_zero and isinstance(pl_module, TaskModule) and pl_module.scores and data):
+            return
+        facts = {
+            "Data": str(data),
+            "Model": ", ".join(f"{key}={value}" for key, value in pl_module.hparams.items()),
+        }
+        if isinstance(pl_module, AnomalyModule):
+            facts["Threshold"] = pl_module.thresholds.describe()
+        chosen = [each.monitor for each in trainer.checkpoint_callbacks if isinstance(each, Checkpoints)]
+        write_run_report(
+            path := Path(trainer.default_root_dir, REPORT_FILE),
+            type(pl_module).__name__,
+            pl_module.scores,
+            pl_module.results,
+            data.test,
+            proposals=pl_module.proposals if isinstance(pl_module, SegmentModule) else None,
+            training_log=pl_module.training_log,
+            monitor=next(filter(None, chosen), pl_module.monitor),
+            facts=facts,
+        )
+        log.info(f"Report: {path}")

@@ -1,4 +1,4 @@
-"""`tallib extract` and `tallib score`."""
+"""`tallib extract`, `tallib score` and `tallib export`."""
 
 import json
 from dataclasses import replace
@@ -84,3 +84,17 @@ def score(
         from tallib.metrics.display import print_scores
 
         print_scores(scores)
+
+
+def export(checkpoint: Path, recipe: str | None, model_class: str | None, output: Path) -> None:
+    with collection_paused(for_good=True):
+        from tallib.inference.exporting import check_export_path, export
+        from tallib.inference.loading import load
+        from tallib.inference.own_code import named_class
+
+    check_export_path(output)
+    shapes = export(load(checkpoint, named_class(model_class), recipe=recipe), output)
+    print(f"Wrote {output}, which gives the model's outputs in ONNX Runtime.")
+    for side, own in shapes.items():
+        for name, shape in own.items():
+            print(f"  {side[:-1]:<7}{name:<13}[{', '.join(map(str, shape))}]")

@@ -63,9 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     summary = "find the segments, tubes or class, or score the anomalies, of new videos"
     predict = subcommands.add_parser("predict", help=summary, description=summary)
     predict.set_defaults(command=predicting.predict)
-    predict.add_argument(
-        "checkpoint", type=Path, help="a checkpoint, ours or the authors', or a run's directory"
-    )
+    _add_checkpoint(predict)
     predict.add_argument(
         "inputs", nargs="+", metavar="input", help="a video or a feature file, or a folder of them"
     )
@@ -78,11 +76,6 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SECONDS",
         help="for features from another tool; by default their rows come at the rate of the training ones",
     )
-    predict.add_argument(
-        "--recipe",
-        metavar="NAME",
-        help="of a file of ActionFormer's authors: thumos14, activitynet or a .yaml file",
-    )
     anomalies = predict.add_argument_group("HL-Net")
     anomalies.add_argument(
         "--false-alarm-rate",
@@ -90,12 +83,18 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SHARE",
         help="of held-out normal snippets above the events' threshold; default: the run's, 0.01",
     )
-    drawing = predict.add_argument_group("MOC and DSTC")
+    drawing = predict.add_argument_group("seeing the results")
+    drawing.add_argument(
+        "--report",
+        type=Path,
+        metavar="FILE",
+        help="write an .html page that plays each video above its timeline",
+    )
     drawing.add_argument(
         "--render",
         type=Path,
         metavar="DIR",
-        help="write each video with its tubes, or its best class's heat map",
+        help="write each video again with its timeline, its tubes, or its best class's heat map",
     )
     drawing.add_argument(
         "--layer", type=int, choices=(1, 2, 3, 4), help="of a heat map: earlier ones are finer; default: 4"
@@ -104,7 +103,7 @@ def _parser() -> argparse.ArgumentParser:
         "--show",
         type=float,
         metavar="SCORE",
-        help="the least score of a tube that is drawn, or printed with --online; default: 0.1",
+        help="the least score of a segment or tube that is drawn, or printed with --online; default: 0.1",
     )
     online = predict.add_argument_group("HL-Net and MOC")
     online.add_argument(
@@ -165,4 +164,22 @@ def _parser() -> argparse.ArgumentParser:
             metavar="FILE",
             help="label the proposals by an outside classifier's scores for each video",
         )
+
+    summary = "write a model as an ONNX graph"
+    export = subcommands.add_parser("export", help=summary, description=summary)
+    export.set_defaults(command=commands.export)
+    _add_checkpoint(export)
+    export.add_argument("--output", type=Path, required=True, metavar="FILE", help="an .onnx file")
     return parser
+
+
+def _add_checkpoint(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "checkpoint", type=Path, help="a checkpoint, ours or the authors', or a run's directory"
+    )
+    command.add_argument(
+        "--recipe",
+        metavar="NAME",
+        help="of a file of ActionFormer's authors: thumos14, activitynet or a .yaml file",
+    )
+    command.add_argument("--model-class", metavar="MODULE.CLASS", help="for a model of your own")

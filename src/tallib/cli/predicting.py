@@ -4,18 +4,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tallib.cli.commands import count_videos, devices_of
-from tallib.errors import Faults, InputError, require_number
+from tallib.errors import Faults, InputError
 from tallib.garbage import collection_paused
 
 if TYPE_CHECKING:
     from tallib.models import TaskModule
 
-_SHOWN_SCORE, _HEAT_LAYER = 0.1, 4
-
 
 def predict(
     checkpoint: Path,
     recipe: str | None,
+    model_class: str | None,
     inputs: list[str],
     output: Path | None,
     duration: float | None,
@@ -26,6 +25,7 @@ def predict(
     online: bool,
     format: str | None,
     option: list[str],
+    report: Path | None,
     render: Path | None,
     show: float | None,
     layer: int | None,
@@ -33,47 +33,39 @@ def predict(
     from tallib.formats import read_class_scores
     from tallib.formats.results import check_result_path, write_results
 
-    if output:
-        check_result_path(output)
+    targets = [
+        (path, suffixes) for path, suffixes in ((output, (".json", ".csv")), (report, (".html",))) if path
+    ]
+    for path, suffixes in targets:
+        check_result_path(path, (), suffixes)
     if online and class_scores:
         raise InputError("--class-scores labels segments, and --online finds none.")
     if malformed := [each for each in option if "=" not in each]:
         raise InputError(f"--option takes KEY=VALUE, not {malformed[0]!r}.")
     with collection_paused(for_good=True):
         from tallib.cli.online import follow
+        from tallib.cli.showing import Showing
         from tallib.inference import predict_each
         from tallib.inference.streaming import is_live
-        from tallib.models import DSTC, TubeModule
 
     live = [each for each in inputs if format or is_live(each)]
     if not online and (live or option):
         raise InputError("An address, a device, a pipe, --format and --option need --online.")
-    model = _model(checkpoint, recipe, false_alarm_rate).to(devices_of(device)[0])
-    for option_name, value, kinds in (
-        ("render", render, (TubeModule, DSTC)),
-        ("show", show, TubeModule),
-        ("layer", layer, DSTC),
-    ):
-        if value is not None and not isinstance(model, kinds):
-            raise InputError(
-                f"--{option_name} does not apply to a {type(model).__name__}. See tallib predict --help."
-            )
+    model = _model(checkpoint, recipe, model_class, false_alarm_rate).to(devices_of(device)[0])
     if render and live:
         raise InputError("--render reads a video a second time, so it needs a file or a folder of images.")
-    show = _SHOWN_SCORE if show is None else show
-    require_number("--show", show, 0, 1)
     sources = _sources(model, [Path(each) for each in inputs if each not in live], duration)
-    if output:
-        files = [path for each in sources.values() for path in (each if isinstance(each, list) else [each])]
-        check_result_path(output, inputs=filter(None, [checkpoint, class_scores, *files]))
-    films = _rendered_paths(render, sources) if render else {}
+    files = [path for each in sources.values() for path in (each if isinstance(each, list) else [each])]
+    for path, suffixes in targets:
+        check_result_path(path, filter(None, [checkpoint, class_scores, *files]), suffixes)
+    showing = Showing(model, sources, render, show, layer, fps, duration)
     # The faults are raised last, so that one bad file does not lose the results of the others.
     with Faults() as faults:
         results: dict[str, Any] = {}
         if online:
             options = dict(each.split("=", 1) for each in option)
             settings = {"duration": duration, "fps": fps, "format": format, "options": options}
-            results = follow(model, sources, live, settings, faults, bool(output or render), show)
+            results = follow(model, sources, live, settings, faults, bool(targets or render), showing.show)
         else:
             outside_scores = read_class_scores(class_scores, sources) if class_scores else {}
             for name, result in predict_each(model, sources, duration, fps, outside_scores, faults):
@@ -83,53 +75,30 @@ def predict(
         if output and results:
             write_results(output, results)
             print(f"Wrote the results of {count_videos(len(results))} to {output}")
+        if report and results:
+            with faults.collect():
+                showing.write_report(report, results)
         for name, result in results.items() if render else ():
             with faults.collect():
-                drawn = _render(model, sources[name], result, films[name], fps, show, layer or _HEAT_LAYER)
-                print(f"Drew {drawn} into {films[name]}")
+                showing.render(name, result)
 
 
-def _render(
-    model: "TaskModule", video: Path, result: Any, output: Path, fps: float | None, show: float, layer: int
-) -> str:
-    """Says what it drew."""
-    from tallib.inference import heat_maps
-    from tallib.report import render_heat, render_tubes
-    from tallib.structures import Tubes
-
-    if isinstance(result, Tubes):
-        render_tubes(video, result[result.scores >= show], output, fps)
-        return f"the tubes that score at least {show:g}"
-    heat = heat_maps(model, video, result.label, layer)
-    render_heat(video, heat, f"{result.label} {result.scores[0]:.2f}", output, fps)
-    return f"the heat map of {result.label}"
-
-
-def _rendered_paths(folder: Path, sources: dict[str, Path]) -> dict[str, Path]:
-    """Inputs that share an id go by their paths, which must not lead out of the folder."""
-    parts = {name: [part for part in name.split("/") if part not in ("", "..")] for name in sources}
-    paths = {name: folder / f"{'/'.join(own)}.mp4" for name, own in parts.items()}
-    inputs = {path.resolve() for path in sources.values()}
-    if taken := [path for path in paths.values() if path.resolve() in inputs]:
-        raise InputError(f"{taken[0]} is one of the inputs. Name another folder for --render.")
-    if len(set(paths.values())) < len(paths):
-        raise InputError("Two of the inputs would be rendered to one file. Give them one at a time.")
-    return paths
-
-
-def _model(checkpoint: Path, recipe: str | None, false_alarm_rate: float | None) -> "TaskModule":
+def _model(
+    checkpoint: Path, recipe: str | None, model_class: str | None, false_alarm_rate: float | None
+) -> "TaskModule":
     from tallib.inference.loading import model_from, read_checkpoint
+    from tallib.inference.own_code import named_class
     from tallib.models import AnomalyModule
 
-    saved = read_checkpoint(checkpoint, recipe)
-    model = model_from(saved, checkpoint, None, {})
+    saved, own = read_checkpoint(checkpoint, recipe), named_class(model_class)
+    model = model_from(saved, checkpoint, own, {})
     if false_alarm_rate is None:
         return model
     if not (isinstance(model, AnomalyModule) and model.thresholds.calibrated):
         raise InputError(
             f"--false-alarm-rate needs thresholds from held-out normal videos; {checkpoint} has none."
         )
-    return model_from(saved, checkpoint, None, {"false_alarm_rate": false_alarm_rate})
+    return model_from(saved, checkpoint, own, {"false_alarm_rate": false_alarm_rate})
 
 
 def _sources(model: "TaskModule", inputs: list[Path], duration: float | None) -> dict[str, Any]:

@@ -87,7 +87,7 @@ class Windows(Batches[WindowBatch]):
     def _lengths(self, lengths: Sequence[int]) -> Tensor | None:
         return torch.tensor(lengths) if self.sampling.any_length else None
 
-    def _window(self, steps: TimeGrid, first: float) -> TimeGrid:
+    def grid(self, steps: TimeGrid, first: float) -> TimeGrid:
         return TimeGrid(steps.start + first * steps.step, steps.step, self.sampling.length)
 
 
@@ -119,7 +119,7 @@ class EvaluationWindows(Windows):
         chosen = [self.windows[index] for index in indices]
         features = [
             self.cut(
-                video, window.steps if self.sampling.any_length else self._window(window.steps, window.first)
+                video, window.steps if self.sampling.any_length else self.grid(window.steps, window.first)
             )
             for video, window in chosen
         ]
@@ -159,7 +159,7 @@ class TrainingWindows(Windows):
         sampling = self.sampling
         for index, steps in enumerate(self.steps):
             for first in sampling.window_starts(steps.size):
-                wanted = sampling.mode == "rescale" or self._holds_segment(index, self._window(steps, first))
+                wanted = sampling.mode == "rescale" or self._holds_segment(index, self.grid(steps, first))
                 (self.windows if wanted else self.background).append((index, first))
         if not self.windows:
             raise InputError(f"No training segment fits into {sampling}. Raise model.step or model.length.")
@@ -192,7 +192,7 @@ class TrainingWindows(Windows):
 
     def _plain_window(self, index: int) -> tuple[int, TimeGrid]:
         video, first = self.windows[index]
-        return video, self._window(self.steps[video], first)
+        return video, self.grid(self.steps[video], first)
 
     def _random_window(self, index: int, seed: int) -> tuple[int, TimeGrid]:
         random = np.random.default_rng((seed, index))
@@ -204,7 +204,7 @@ class TrainingWindows(Windows):
         steps = self.steps[video].resized(max(1, round(self.steps[video].size * zoom)))
         half, reach = self.sampling.length / 2, self.sampling.stride / 2
         centre = (first + half) * zoom + random.uniform(-reach, reach)
-        return video, self._window(steps, max(0, min(centre - half, steps.size - self.sampling.length)))
+        return video, self.grid(steps, max(0, min(centre - half, steps.size - self.sampling.length)))
 
 
 def _class_numbers(segments: Segments, numbers: dict[str, int]) -> Array:

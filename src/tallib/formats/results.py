@@ -24,7 +24,8 @@ from tallib.structures import ClassScores, Result, ScoreCurve, Segments, Tubes
 
 METRICS_FILE = "metrics.json"
 PROPOSALS_FILE = "proposals.json"
-RESULT_FILES = (METRICS_FILE, "results.json", PROPOSALS_FILE)
+REPORT_FILE = "report.html"
+RESULT_FILES = (METRICS_FILE, "results.json", PROPOSALS_FILE, REPORT_FILE)
 """What a test leaves in its directory."""
 _VERSION = "tallib 1"
 
@@ -42,9 +43,11 @@ class ResultFile:
     """If they are a run's tubes: each video's width and height, to which its true boxes were clipped."""
 
 
-def check_result_path(path: Path, inputs: Iterable[Path] = ()) -> None:
+def check_result_path(
+    path: Path, inputs: Iterable[Path] = (), suffixes: Iterable[str] = (".json", ".csv")
+) -> None:
     """Refuse, before the work is done, a path that results cannot or must not go to."""
-    require_choice(f"The suffix of {path}", path.suffix.lower(), (".json", ".csv"))
+    require_choice(f"The suffix of {path}", path.suffix.lower(), suffixes)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file for the results.")
     if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):

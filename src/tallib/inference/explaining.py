@@ -1,16 +1,21 @@
-"""Where in a video a DSTC finds a class."""
+"""What a model sees in a video: DSTC's heat maps, and the curves and map of BMN and BSN."""
 
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import torch
 
-from tallib.errors import InputError
+from tallib.data import EvaluationWindows
+from tallib.errors import Faults, InputError, require_number
+from tallib.inference.inputs import videos_for
 from tallib.inference.watching import stretches_of
+from tallib.layers import full_precision
 from tallib.models import DSTC, TaskModule
+from tallib.models.proposals import ProposalModule
 from tallib.models.recognition import ClipCutter
-from tallib.structures import Array
+from tallib.structures import Array, BoundaryMap
 
 
 def heat_maps(model: TaskModule, video: Any, label: str, layer: int = 4) -> Iterator[Array]:
@@ -23,3 +28,20 @@ def heat_maps(model: TaskModule, video: Any, label: str, layer: int = 4) -> Iter
             maps = model.heat_maps(*model.normalized(clips), label=label, layer=layer).cpu().numpy()
             for clip in maps:
                 yield from clip[np.arange(span) // model.sampling.frame_step]
+
+
+def boundary_map(
+    model: TaskModule, video: Any, at: float = 0.0, *, duration: float | None = None, fps: float | None = None
+) -> BoundaryMap:
+    """Of the window that speaks for the second `at` of what `predict` takes. `tallib.plot` draws it."""
+    if not isinstance(model, ProposalModule):
+        raise InputError(f"A boundary map needs a BMN or a BSN, not a {type(model).__name__}.")
+    with Faults() as faults:
+        videos = list(videos_for(model, {"video": video}, duration, fps, faults))
+    require_number("at, in seconds,", at, 0, videos[0].end)
+    windows = EvaluationWindows(videos, model.sampling)
+    position = (at - windows.steps[0].start) / windows.steps[0].step
+    window = next(each for _, each in windows.windows if position < each.owned[1])
+    grid = windows.grid(window.steps, window.first)
+    with model.evaluating(), full_precision(model.device):
+        return model.boundary_map(torch.tensor(windows.cut(0, grid)).to(model.device).to(model.dtype), grid)

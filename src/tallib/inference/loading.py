@@ -56,7 +56,10 @@ def model_from(
 ) -> TaskModule:
     name = str(checkpoint["tallib"].get("model"))
     if (model_class := model_class or MODELS.get(name)) is None:
-        raise InputError(f"{path} holds a {name}, which is not ours. Use tallib.load(path, {name}).")
+        raise InputError(
+            f"{path} holds a {name}, which is not ours. Give its class: --model-class MODULE.{name}, "
+            f"model_class=MODULE.{name} in tallib test, or tallib.load(path, {name})."
+        )
     with fitting(path, model_class):
         settings = settings | weight_settings(path, checkpoint, model_class, settings)
         model = model_class(**without_download({**checkpoint["hyper_parameters"], **settings}))

@@ -16,6 +16,7 @@ from tallib.layers.fast import (
     linear,
     over_time,
     row_products,
+    runs_on_cpu,
 )
 from tallib.layers.packed import packed
 from tallib.layers.perturb import perturb
@@ -47,6 +48,7 @@ __all__ = [
     "perturb",
     "relu_dropout",
     "row_products",
+    "runs_on_cpu",
     "summed_in_turn",
     "without_autocast",
 ]

@@ -25,6 +25,14 @@ def deform_conv2d(
     `maps` is [N, C, H, W]. For each output cell and tap, `offsets` [N, 18, h, w] holds how far down and
     right to sample, and `mask` [N, 9, h, w] what to multiply the sample by.
     """
+    if torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export():
+        return torch.onnx.ops.symbolic(
+            "::DeformConv",
+            (maps, weight, offsets, bias, mask),
+            {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1], "strides": list(stride)},
+            dtype=maps.dtype,
+            shape=(maps.shape[0], len(weight), *mask.shape[2:]),
+        )
     cells = [-(-side // step) for side, step in zip(maps.shape[2:], stride, strict=True)]
     shapes = offsets.shape, mask.shape, weight.shape[1:]
     if shapes != ((len(maps), 18, *cells), (len(maps), 9, *cells), (maps.shape[1], 3, 3)):

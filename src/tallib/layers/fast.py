@@ -12,9 +12,14 @@ _TOO_SMALL_FOR_ONEDNN = 20480
 """Values of a single image, up to which torch would take its slowest convolution."""
 
 
+def runs_on_cpu(tensor: Tensor) -> bool:
+    """Whether torch's own CPU kernels will do the work. An exported graph takes the plain way."""
+    return tensor.is_cpu and not torch.compiler.is_exporting()
+
+
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear` for inputs [batch, rows, channels]."""
-    if inputs.device.type != "cpu" or (len(inputs) == 1 and inputs.numel() <= _TOO_SMALL_FOR_ONEDNN):
+    if not runs_on_cpu(inputs) or (len(inputs) == 1 and inputs.numel() <= _TOO_SMALL_FOR_ONEDNN):
         return F.linear(inputs, weight, bias)
     # Torch sends matrix products to MKL and convolutions to oneDNN, which is over twice as fast on
     # AMD processors. Dilation does nothing to a 1×1 kernel, but keeps torch from rerouting it to MKL.
@@ -52,7 +57,7 @@ def in_pairs(inputs: Tensor, weight: Tensor) -> Tensor:
 
 def row_products(first: Tensor, second: Tensor) -> Tensor:
     """`first @ second.mT` for [batch, rows, channels]."""
-    if first.device.type != "cpu" or first.shape[1] * second.shape[1] < _FEWEST_PRODUCTS:
+    if not runs_on_cpu(first) or first.shape[1] * second.shape[1] < _FEWEST_PRODUCTS:
         return first @ second.mT
     return torch.cat([linear(rows[None], others) for rows, others in zip(first, second, strict=True)])
 

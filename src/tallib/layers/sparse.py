@@ -1,5 +1,6 @@
 """Products with a fixed sparse matrix, in the form that is fastest on each device."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +29,8 @@ class SparseMatrix:
         return SparseMatrix(self.matrix.T.tocsr())
 
     def __matmul__(self, values: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():
+            return self._new_dense(values) @ values  # the file then holds only the entries
         if values.device.type == "cpu":
             return _GatheredProduct.apply(self, values)
         # A GPU multiplies all the zeros sooner than it gathers around them.
@@ -41,11 +44,14 @@ class SparseMatrix:
         if key not in self._dense:
             # Made during validation, it must still serve training.
             with torch.inference_mode(False):
-                entries = self.matrix.tocoo()
-                rows, columns = torch.tensor(np.stack(entries.coords), device=values.device)
-                self._dense[key] = dense = values.new_zeros(self.matrix.shape)
-                dense[rows, columns] = torch.tensor(entries.data).to(values)
+                self._dense[key] = self._new_dense(values)
         return self._dense[key]
+
+    def _new_dense(self, like: Tensor) -> Tensor:
+        entries = self.matrix.tocoo()
+        places = torch.tensor(np.ravel_multi_index(entries.coords, entries.shape), device=like.device)
+        dense = like.new_zeros(math.prod(entries.shape))
+        return dense.scatter_(0, places, torch.tensor(entries.data).to(like)).view(entries.shape)
 
 
 class _GatheredProduct(torch.autograd.Function):

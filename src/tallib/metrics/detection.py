@@ -33,16 +33,21 @@ class DetectionScores:
         return {"map": mean, **{f"map_{round(100 * level)}": value for level, value in values.items()}}
 
 
-class _Table(NamedTuple):
+class SegmentTable(NamedTuple):
     """The segments of all videos. A group is one class in one video."""
 
     bounds: Array
     scores: Array
     classes: Array
+    videos: Array
     groups: Array
 
-    def take(self, rows: Array) -> "_Table":
-        return _Table(*(column[rows] for column in self))
+    def ranking(self) -> Array:
+        """The rows by class, and within one by falling score."""
+        return np.lexsort((-self.scores, self.classes))
+
+    def take(self, rows: Array) -> "SegmentTable":
+        return SegmentTable(*(column[rows] for column in self))
 
 
 def detection_map(
@@ -60,28 +65,13 @@ def detection_map(
     require_choice("rule", rule, ("activitynet", "thumos14"))
     if rule == "thumos14":
         predictions = dict(sorted(predictions.items()))  # the toolkit ranks equal scores by video name
-    names: dict[str, str] = {}
-    for label in dict.fromkeys(label for segments in truth.values() for label in _labels(segments)):
-        names.setdefault(label_key(label), label)
-    if not names:
-        raise InputError("mAP needs at least one labelled segment.")
-    classes = {key: index for index, key in enumerate(names)}
-    videos = {video: index for index, video in enumerate({**truth, **predictions})}
-
-    known, found = _table(truth, videos, classes), _table(predictions, videos, classes)
-    known = known.take(np.argsort(known.groups, kind="stable"))
-    order = np.lexsort((-found.scores, found.classes))
-    levels = np.array(thresholds, np.float64)
-
-    by_group = order[np.argsort(found.groups[order], kind="stable")]
-    hits = np.empty((len(levels), len(order)), bool)
-    hits[:, by_group] = _match(
-        found.bounds[by_group], found.groups[by_group], known.bounds, known.groups, levels, rule == "thumos14"
-    )
+    found, known, names = segment_tables(predictions, truth)
+    order = found.ranking()
+    hits, _ = matches(found, known, thresholds, rule == "thumos14")
     excused = _excused(predictions, (rule == "thumos14" and ambiguous) or {})
 
-    ap = np.zeros((len(levels), len(classes)))
-    edges = np.searchsorted(found.classes[order], np.arange(len(classes) + 1))
+    ap = np.zeros((len(thresholds), len(names)))
+    edges = np.searchsorted(found.classes[order], np.arange(len(names) + 1))
     for index, count in enumerate(np.bincount(known.classes)):
         rows = order[edges[index] : edges[index + 1]]
         hit = hits[:, rows]
@@ -89,7 +79,34 @@ def detection_map(
         if rule == "activitynet":
             precision = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
         ap[:, index] = (precision * hit).sum(axis=1) / count
-    return DetectionScores(list(names.values()), tuple(thresholds), ap)
+    return DetectionScores(names, tuple(thresholds), ap)
+
+
+def segment_tables(
+    predictions: Mapping[str, Segments], truth: Mapping[str, Segments]
+) -> tuple[SegmentTable, SegmentTable, list[str]]:
+    """Both sides in the order they were given, and the true classes. Any other has the number -1."""
+    names: dict[str, str] = {}
+    for label in dict.fromkeys(label for segments in truth.values() for label in _labels(segments)):
+        names.setdefault(label_key(label), label)
+    if not names:
+        raise InputError("mAP needs at least one labelled segment.")
+    classes = {key: index for index, key in enumerate(names)}
+    videos = {video: index for index, video in enumerate({**truth, **predictions})}
+    return _table(predictions, videos, classes), _table(truth, videos, classes), list(names.values())
+
+
+def matches(
+    found: SegmentTable, known: SegmentTable, thresholds: Sequence[float], truth_picks: bool = False
+) -> tuple[Array, Array]:
+    """[thresholds, found] and [thresholds, known]: the segments of each side that have a partner."""
+    sides = np.lexsort((-found.scores, found.groups)), np.argsort(known.groups, kind="stable")
+    found, known = found.take(sides[0]), known.take(sides[1])
+    levels = np.array(thresholds, np.float64)
+    in_order = _match(found.bounds, found.groups, known.bounds, known.groups, levels, truth_picks)
+    hits, taken = map(np.empty_like, in_order)
+    hits[:, sides[0]], taken[:, sides[1]] = in_order
+    return hits, taken
 
 
 def _labels(segments: Segments) -> list[str]:
@@ -98,16 +115,17 @@ def _labels(segments: Segments) -> list[str]:
     return [] if segments.labels is None else segments.labels.tolist()
 
 
-def _table(by_video: Mapping[str, Segments], videos: dict[str, int], classes: dict[str, int]) -> _Table:
+def _table(by_video: Mapping[str, Segments], videos: dict[str, int], classes: dict[str, int]) -> SegmentTable:
     parts = [Segments(), *by_video.values()]
     labels = [label for part in parts for label in _labels(part)]
     numbers = {label: classes.get(label_key(label), -1) for label in set(labels)}
     class_column = np.array([numbers[label] for label in labels], np.int64)
     video_column = np.repeat([0, *(videos[video] for video in by_video)], [len(part) for part in parts])
-    return _Table(
+    return SegmentTable(
         np.concatenate([part.bounds for part in parts]),
         np.concatenate([part.scores for part in parts]),
         class_column,
+        video_column,
         class_column * len(videos) + video_column,
     )
 
@@ -126,8 +144,8 @@ def _excused(predictions: Mapping[str, Segments], ambiguous: Mapping[str, Segmen
 @njit(cache=True)
 def _match(
     found: Array, found_groups: Array, known: Array, known_groups: Array, thresholds: Array, truth_picks: bool
-) -> Array:
-    """[thresholds, found]: the true positives. Both sides come sorted by group, then in order of choosing.
+) -> tuple[Array, Array]:
+    """As `matches`. Both sides come sorted by group, then in order of choosing.
 
     On ActivityNet each prediction takes the best free true segment. On THUMOS14 each true segment takes
     the best free prediction, whatever its score, and must exceed the threshold.
@@ -145,7 +163,7 @@ def _match(
             _take_best(
                 found[first:last], hits[:, first:last], known[low:high], taken[:, low:high], thresholds, False
             )
-    return hits
+    return hits, taken
 
 
 @njit(cache=True)

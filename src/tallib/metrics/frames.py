@@ -24,10 +24,7 @@ def score_curves(
     own = [curves[video.id] for video in videos]
     anomalous = np.array([video.is_anomalous for video in videos])
     counts = np.concatenate(
-        [
-            _frame_counts(curve, video, FRAME_RATES[protocol])
-            for curve, video in zip(own, videos, strict=True)
-        ],
+        [frame_counts(curve, video, FRAME_RATES[protocol]) for curve, video in zip(own, videos, strict=True)],
         axis=1,
     )
     in_anomalous = anomalous.repeat([len(curve) for curve in own])
@@ -57,7 +54,7 @@ def is_unlocated(video: Video) -> bool:
     return video.is_anomalous and not len(video.anomalies)
 
 
-def _frame_counts(curve: ScoreCurve, video: Video, fps: float) -> Array:
+def frame_counts(curve: ScoreCurve, video: Video, fps: float) -> Array:
     """[2, snippets]: the anomalous and the normal frames that take each score."""
     if is_unlocated(video):
         return np.zeros((2, len(curve)))

@@ -55,6 +55,12 @@ class AnomalyModule(FeatureModule):
     def online_threshold(self) -> float:
         return self.thresholds.current[1]
 
+    def graph_facts(self) -> dict[str, Any]:
+        return super().graph_facts() | {
+            "threshold": self.threshold,
+            "online_threshold": self.online_threshold,
+        }
+
     def datamodule(self, data: PreparedData, **settings: Any) -> AnomalyDataModule:
         return AnomalyDataModule(data, self.max_length, **settings)
 

@@ -44,6 +44,9 @@ class TaskModule(pl.LightningModule):
         self.results: dict[str, Any] = {}
         """Of the latest validation or test, from all processes, as are the `scores`."""
         self.scores: Scores = {}
+        self.training_log: list[dict[str, float]] = []
+        """For each `epoch`, its mean losses and any validation scores, by their logged names."""
+        self._validated: dict[str, float] = {}
         self.latest_losses: Tensor | None = None
         self._graphed: GraphedLoss | None = None
         self._loss_sums: Tensor | float = 0.0
@@ -82,6 +85,20 @@ class TaskModule(pl.LightningModule):
     @property
     def objective_names(self) -> tuple[str, ...]:
         return self.loss_names
+
+    def graph_inputs(self, batch: int, length: int) -> dict[str, Tensor]:
+        """Random arguments for `forward`, by name. An axis that has one of these sizes is exported free."""
+        raise NotImplementedError
+
+    def graph_outputs(self, *inputs: Tensor) -> dict[str, Tensor]:
+        """What an exported graph gives: the fields of `forward`, and those of any second stage."""
+        output = self(*inputs)
+        return output._asdict() if hasattr(output, "_asdict") else {"output": output}
+
+    def graph_facts(self) -> dict[str, Any]:
+        """What a program needs to know to feed that graph, and to read its outputs."""
+        settings = plain_values(self.hparams)
+        return {"model": type(self).__name__, "class_names": self.class_names, "settings": settings}
 
     def adopt(self, data: PreparedData) -> None:
         """Take what the model must remember of its training data."""
@@ -173,7 +190,7 @@ class TaskModule(pl.LightningModule):
         return losses[0]
 
     def on_train_epoch_start(self) -> None:
-        self._loss_sums, self._steps_summed = 0.0, 0
+        self._loss_sums, self._steps_summed, self._validated = 0.0, 0, {}
 
     def on_train_epoch_end(self) -> None:
         if losses := self.mean_losses():
@@ -181,7 +198,9 @@ class TaskModule(pl.LightningModule):
                 raise InputError(
                     f"The loss is not finite in epoch {self.current_epoch}. Try a lower model.lr."
                 )
-            self.log_dict({f"train/{name}": value for name, value in losses.items()}, sync_dist=True)
+            self.log_dict(named := {f"train/{name}": value for name, value in losses.items()}, sync_dist=True)
+            earlier = [entry for entry in self.training_log if entry["epoch"] < self.current_epoch]
+            self.training_log = [*earlier, {"epoch": self.current_epoch, **named, **self._validated}]
 
     def mean_losses(self) -> dict[str, float]:
         """Over this epoch's steps so far. All processes must call it together."""
@@ -191,16 +210,16 @@ class TaskModule(pl.LightningModule):
         return dict(zip(self.objective_names, means.tolist(), strict=True))
 
     def on_validation_epoch_end(self) -> None:
-        self._log_scores("val")
+        self._validated = self._log_scores("val")
 
     def on_test_epoch_end(self) -> None:
         self._log_scores("test")
 
-    def _log_scores(self, stage: str) -> None:
+    def _log_scores(self, stage: str) -> dict[str, float]:
         self.conclude(stage)
-        self.log_dict(
-            {f"{stage}/{name}": value for name, value in headline(self.scores).items()}, sync_dist=True
-        )
+        named = {f"{stage}/{name}": float(value) for name, value in headline(self.scores).items()}
+        self.log_dict(named, sync_dist=True)
+        return named
 
     def from_all_processes(self, own: dict[str, _Item]) -> dict[str, _Item]:
         """By id, so that a repeated video counts once and the order is the same for any process count."""
@@ -220,11 +239,13 @@ class TaskModule(pl.LightningModule):
             "model": type(self).__name__,
             "class_names": self.class_names,
             "split": plain_values(asdict(self.split)),
+            "training_log": self.training_log,
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         record = checkpoint["tallib"]
         self.class_names, self.split = record["class_names"], Split(**record["split"])
+        self.training_log = record.get("training_log", [])
 
 
 def plain_values(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,9 @@ from dataclasses import asdict, replace
 from itertools import starmap
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from tallib.data import DataSummary, FeatureTiming, PreparedData
 from tallib.errors import InputError, require_integer
 from tallib.formats.streams import stream_mismatch
@@ -38,6 +41,14 @@ class FeatureModule(TaskModule):
     def find(self, videos: Sequence[Video]) -> Mapping[str, Any]:
         """By id and in order, the results of videos that have their features."""
         raise NotImplementedError
+
+    def graph_inputs(self, batch: int, length: int) -> dict[str, Tensor]:
+        features = torch.randn(batch, length, self.feature_dim)
+        return {"features": features, "lengths": torch.full((batch,), length)}
+
+    def graph_facts(self) -> dict[str, Any]:
+        extraction = self.extraction and self.extraction.to_record()
+        return super().graph_facts() | {"extraction": extraction, **plain_values(asdict(self.timing))}
 
     def adopt(self, data: PreparedData) -> None:
         super().adopt(data)

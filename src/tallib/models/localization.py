@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+import torch
 from torch import Tensor
 
 from tallib.data import Sampling, WindowBatch
@@ -37,6 +38,13 @@ class LocalizationModule(SegmentModule):
         """A video's result."""
         class_scores = merged.video.class_scores
         return merged.proposals if class_scores is None else merged.proposals.with_classes(class_scores)
+
+    def graph_inputs(self, batch: int, length: int) -> dict[str, Tensor]:
+        return {"features": torch.randn(batch, self.sampling.length, self.feature_dim)}
+
+    def graph_outputs(self, *inputs: Tensor) -> dict[str, Tensor]:
+        curves = self.curves(*inputs)
+        return super().graph_outputs(*inputs) | ({"class_logits": curves} if curves.shape[2] else {})
 
     def merger(self) -> WindowMerger:
         return WindowMerger(self.suppression, self.sampling.length)

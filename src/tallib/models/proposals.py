@@ -16,7 +16,7 @@ from tallib.models.classifier import ProposalClassifier
 from tallib.models.labelling import Labelling
 from tallib.models.localization import LocalizationModule
 from tallib.models.merging import Merged, Suppression
-from tallib.structures import Segments
+from tallib.structures import BoundaryMap, Segments, TimeGrid
 
 LENGTH = 100
 MOST_CHANNELS, MOST_STEPS = 2048, 512
@@ -154,6 +154,10 @@ class ProposalModule(LocalizationModule):
         if self.classifier and self.class_names and self.hparams["classify"]:
             return self.classifier(features)
         return super().curves(features)
+
+    def boundary_map(self, features: Tensor, window: TimeGrid) -> BoundaryMap:
+        """Of one window's features [length, feature_dim]."""
+        raise NotImplementedError
 
     def label(self, merged: Merged) -> Segments:
         if merged.video.class_scores is not None:

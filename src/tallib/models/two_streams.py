@@ -68,6 +68,10 @@ class TwoStreamModule(FrameModule):
         for name in _LR_SHARES:
             require_number(name, self.hparams[name], 0, 1)
 
+    def graph_facts(self) -> dict[str, Any]:
+        pixels = {name: self.get_buffer(f"normalize.{name}").tolist() for name in ("mean", "std")}
+        return super().graph_facts() | pixels
+
     def protect_trunks(self) -> None:
         """Only trained ones are frozen, or learn more slowly than the rest."""
         self.from_scratch = False

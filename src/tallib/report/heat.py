@@ -10,6 +10,7 @@ from PIL import Image
 from tallib.ops.boxes import central_square
 from tallib.report.rendering import Captions, render
 from tallib.structures import Array
+from tallib.video.frames import Frame
 
 _MOST_OPAQUE, _UNSEEN_BRIGHTNESS = 0.6, 0.4
 
@@ -21,8 +22,8 @@ def render_heat(
     render(video, lambda frames: _heated(frames, heat, caption), output, fps)
 
 
-def _heated(frames: Iterable[Array], heat: Iterable[Array], caption: str) -> Iterator[Array]:
-    for frame, values in zip(frames, heat, strict=True):
+def _heated(frames: Iterable[Frame], heat: Iterable[Array], caption: str) -> Iterator[Array]:
+    for (frame, _, _), values in zip(frames, heat, strict=True):
         rows, columns = central_square(*frame.shape[:2])
         square = frame[rows, columns]
         colors = cv2.applyColorMap((255 * values).round().astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
+from itertools import tee
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from tallib.errors import InputError
 from tallib.structures import Array
-from tallib.video.frames import each_frame
+from tallib.video.frames import Fit, Frame, Size, each_frame
 from tallib.video.inspection import frame_rate
 from tallib.video.writing import write_mp4
 
@@ -19,18 +20,31 @@ _font = cache(ImageFont.load_default)
 
 def render(
     video: str | Path,
-    draw: Callable[[Iterator[Array]], Iterable[Array]],
+    draw: Callable[[Iterator[Frame]], Iterable[Array]],
     output: str | Path,
     fps: float | None,
+    fit: Fit = lambda size: size,
 ) -> None:
     """What `draw` makes of the frames of a video file or a folder of images, as an MP4 without sound."""
     video, output = Path(video).expanduser(), Path(output).expanduser()
     if output.exists() and output.samefile(video):
         raise InputError(f"{output} is the video itself. Render to another place.")
-    drawn = draw(frame.image for frame in each_frame(video))
+    rate = frame_rate(video, fps)
+    frames, timed = tee(each_frame(video, fit, rate))
     # H.264 needs even sides.
-    even = (np.pad(each, ((0, each.shape[0] % 2), (0, each.shape[1] % 2), (0, 0)), "edge") for each in drawn)
-    write_mp4(output, even, Fraction(frame_rate(video, fps)).limit_denominator(1001))
+    even = (
+        np.pad(each, ((0, each.shape[0] % 2), (0, each.shape[1] % 2), (0, 0)), "edge")
+        for each in draw(frames)
+    )
+    write_mp4(output, even, Fraction(rate).limit_denominator(1001), times=(each.time or 0 for each in timed))
+
+
+def scaled_to(least_width: int, most_width: int) -> Fit:
+    def fit(size: Size) -> Size:
+        width = min(max(least_width, size[0]), most_width)
+        return width, max(2, round(size[1] * width / size[0]))
+
+    return fit
 
 
 class Captions:

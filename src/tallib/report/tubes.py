@@ -10,6 +10,7 @@ from PIL import Image
 
 from tallib.report.rendering import Captions, render
 from tallib.structures import Array, Tube
+from tallib.video.frames import Frame
 
 
 def render_tubes(
@@ -19,13 +20,13 @@ def render_tubes(
     render(video, lambda frames: _drawn(frames, tubes), output, fps)
 
 
-def _drawn(frames: Iterable[Array], tubes: Iterable[Tube]) -> Iterator[Array]:
+def _drawn(frames: Iterable[Frame], tubes: Iterable[Tube]) -> Iterator[Array]:
     coming, present = sorted(tubes, key=lambda tube: -tube.start_frame), list[Tube]()
     for number, frame in enumerate(frames):
         while coming and coming[-1].start_frame <= number:
             present.append(coming.pop())
         present = sorted((tube for tube in present if tube.end_frame >= number), key=lambda tube: -tube.score)
-        image = Image.fromarray(frame)
+        image = Image.fromarray(frame.image)
         captions = Captions(image)
         for tube in reversed(present):
             corners = np.sort(tube.boxes[number - tube.start_frame].reshape(2, 2), axis=0)

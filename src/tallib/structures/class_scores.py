@@ -1,21 +1,17 @@
 """How likely each class is for a whole video."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tallib.errors import InputError
-from tallib.structures.segments import Array
-
-if TYPE_CHECKING:
-    import pandas as pd
+from tallib.structures.tabular import Array, Tabular
 
 _ROWS_PRINTED = 5
 
 
-class ClassScores(Mapping[str, float]):
+class ClassScores(Tabular, Mapping[str, float]):
     """A mapping from labels to scores, and the same as `labels` [n] and `scores` [n].
 
     The best class is first, and ties keep the order in which they were given.
@@ -38,11 +34,6 @@ class ClassScores(Mapping[str, float]):
 
     def columns(self) -> dict[str, Array]:
         return {"label": self.labels, "score": self.scores}
-
-    def to_dataframe(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self.columns())
 
     def __getitem__(self, label: str) -> float:
         if not len(found := self.scores[self.labels == label]):

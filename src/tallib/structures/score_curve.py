@@ -1,15 +1,13 @@
 """How anomalous each moment of a video is."""
 
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tallib.errors import InputError
-from tallib.structures.segments import Array, Segments
-
-if TYPE_CHECKING:
-    import pandas as pd
+from tallib.structures.segments import Segments
+from tallib.structures.tabular import Array, Tabular
 
 
 class ScoreUpdate(NamedTuple):
@@ -22,7 +20,7 @@ class ScoreUpdate(NamedTuple):
     """Whether the score is above the model's threshold."""
 
 
-class ScoreCurve:
+class ScoreCurve(Tabular):
     """Each of `scores` holds from its entry in `times` until the next, and the last until `duration`.
 
     `events` are the stretches above the model's threshold, in order of time, each with its highest score.
@@ -76,10 +74,8 @@ class ScoreCurve:
         begun = np.searchsorted(self.events.starts, self.times, side="right")
         return columns | {"event": begun * (self.times < np.r_[0, self.events.ends][begun])}
 
-    def to_dataframe(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self.columns())
+    def overview(self) -> dict[str, Array]:
+        return self.events.columns() if len(self.events) else self.columns()
 
     def __len__(self) -> int:
         return len(self.times)

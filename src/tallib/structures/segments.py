@@ -2,22 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from heapq import nlargest
-from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from tallib.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-Array: TypeAlias = NDArray[Any]
-
-_ROWS_PRINTED = 10
+from tallib.structures.tabular import ROWS_SHOWN, Array, Tabular
 
 
-class Segments:
+class Segments(Tabular):
     """`bounds` [n, 2] in seconds, `scores` [n] (ones by default) and `labels` [n] or None.
 
     Index it like an array: `result[:5]`, `result[result.scores > 0.5]`.
@@ -61,11 +54,6 @@ class Segments:
         columns = {"start": self.starts, "end": self.ends, "score": self.scores}
         return columns if self.labels is None else {**columns, "label": self.labels}
 
-    def to_dataframe(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self.columns())
-
     def __len__(self) -> int:
         return len(self.bounds)
 
@@ -93,6 +81,6 @@ class Segments:
     def table(self) -> list[str]:
         """The first few, as lines under a header."""
         lines = [f"{'start':>9} {'end':>9} {'score':>6}"]
-        for start, end, score, *label in zip(*self[:_ROWS_PRINTED].columns().values(), strict=True):
+        for start, end, score, *label in zip(*self[:ROWS_SHOWN].columns().values(), strict=True):
             lines.append("  ".join([f"{start:9.2f} {end:9.2f} {score:6.3f}", *label]))
-        return [*lines, f"{'...':>9}"] if len(self) > _ROWS_PRINTED else lines
+        return [*lines, f"{'...':>9}"] if len(self) > ROWS_SHOWN else lines

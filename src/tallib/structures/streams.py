@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from tallib.structures.segments import Array
+from tallib.structures.tabular import Array
 
 MODALITIES = ("rgb", "flow", "audio")
 """In the order of their columns."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tallib.structures.segments import Array
+from tallib.structures.tabular import Array
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,18 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, overload
+from typing import overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tallib.errors import InputError
-from tallib.structures.segments import Array
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_ROWS_PRINTED = 10
+from tallib.structures.tabular import ROWS_SHOWN, Array, Tabular
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -56,7 +51,7 @@ class Tube:
         return f"Tube({self.label!r}, frames {self.start_frame} to {self.end_frame}, score {self.score:.3f})"
 
 
-class Tubes(Sequence[Tube]):
+class Tubes(Tabular, Sequence[Tube]):
     """Index it like an array: `result[0]`, `result[:5]`, `result[result.scores > 0.5]`."""
 
     __slots__ = ("_tubes",)
@@ -89,10 +84,11 @@ class Tubes(Sequence[Tube]):
             "box_score": np.concatenate([[], *(tube.scores for tube in self)]),
         }
 
-    def to_dataframe(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self.columns())
+    def overview(self) -> dict[str, Array]:
+        frames = {
+            edge: np.array([getattr(tube, edge) for tube in self]) for edge in ("start_frame", "end_frame")
+        }
+        return {**frames, "score": self.scores, "label": self.labels}
 
     def __len__(self) -> int:
         return len(self._tubes)
@@ -114,9 +110,9 @@ class Tubes(Sequence[Tube]):
 
     def __repr__(self) -> str:
         lines = [f"{len(self)} tubes", f"{'frames':>15} {'score':>6}"]
-        for tube in self[:_ROWS_PRINTED]:
+        for tube in self[:ROWS_SHOWN]:
             lines.append(f"{f'{tube.start_frame} to {tube.end_frame}':>15} {tube.score:6.3f}  {tube.label}")
-        return "\n".join([*lines, f"{'...':>15}"] if len(self) > _ROWS_PRINTED else lines)
+        return "\n".join([*lines, f"{'...':>15}"] if len(self) > ROWS_SHOWN else lines)
 
 
 @dataclass(frozen=True, slots=True)

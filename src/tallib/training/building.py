@@ -16,6 +16,7 @@ from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData
 from tallib.errors import InputError, some
 from tallib.inference.loading import Source, fitting, weight_settings, without_download
+from tallib.inference.own_code import make_importable
 from tallib.models import TaskModule
 from tallib.models.base import plain_values
 from tallib.training.config import target_and_settings
@@ -75,9 +76,14 @@ def _with_weight_settings(
     return settings | weight_settings(source, saved, model_class, chosen)
 
 
+def _instantiated(node: DictConfig) -> Any:
+    make_importable(str(node.get("_target_")))
+    return instantiate(node, _convert_="all")
+
+
 def build_trainer(config: DictConfig, hardware: dict[str, Any], folder: Path) -> pl.Trainer:
     callbacks, loggers = (
-        [instantiate(node, _convert_="all") for node in (config.get(group) or {}).values() if node]
+        [_instantiated(node) for node in (config.get(group) or {}).values() if node]
         for group in ("callbacks", "logger")
     )
     arguments = {"default_root_dir": folder, **hardware}

@@ -20,6 +20,7 @@ from tallib.extractors.choosing import with_checkpoints
 from tallib.formats.folder import locate
 from tallib.garbage import collection_paused
 from tallib.inference import load
+from tallib.inference.own_code import make_importable
 from tallib.models.features import saved_extraction
 
 _SPLIT_KEYS = [field.name for field in fields(Split)]
@@ -47,6 +48,7 @@ def target_and_settings(
 ) -> tuple[Any, dict[str, Any]]:
     """The callable that `_target_` names and its arguments, without the keys in `others`."""
     settings = {key: value for key, value in plain(node).items() if key not in others}
+    make_importable(str(settings.get("_target_")))
     try:
         target = get_object(settings.pop("_target_"))
     except (ImportError, KeyError) as error:

@@ -20,6 +20,7 @@ from tallib.data.loading import memory_budget
 from tallib.errors import InputError, all_faults_at_once, require_integer
 from tallib.formats.files import write_json
 from tallib.inference.loading import Source, model_from, read_checkpoint
+from tallib.inference.own_code import named_class
 from tallib.models import TaskModule
 from tallib.training.building import build_trainer, new_model, resumed_model, started_model
 from tallib.training.config import (
@@ -86,7 +87,7 @@ def test(config: DictConfig, folder: Path) -> None:
     hardware = _start(config)
     source = paths(config.checkpoint)
     saved = read_checkpoint(source, config.get("weights_recipe"))
-    model = model_from(saved, source, None, plain(config.model))
+    model = model_from(saved, source, named_class(config.get("model_class")), plain(config.model))
     data = checked_data(config, model.task, local_processes(hardware), saved, test_only=True)
     data = _with_features(data, hardware)
     model.check_fits(data)

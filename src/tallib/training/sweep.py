@@ -15,7 +15,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from tallib.formats.files import read_json, write_json
-from tallib.formats.results import METRICS_FILE
+from tallib.formats.results import METRICS_FILE, REPORT_FILE
 from tallib.formats.tables import write_table
 from tallib.metrics import headline
 from tallib.metrics.display import print_table
@@ -77,7 +77,7 @@ class _Job:
 
 
 class SweepSummary(Callback):
-    """Prints the mean and standard deviation over repeats; writes summary.csv and jobs.csv."""
+    """Prints the mean and standard deviation over repeats; writes summary.csv, jobs.csv and report.html."""
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         # Jobs that an earlier sweep left in the same directory are not this one's.
@@ -89,7 +89,7 @@ class SweepSummary(Callback):
         paths = sorted(folder.rglob(_JOB_FILE), key=lambda path: (len(str(path)), path))
         jobs = [_Job.read(path) for path in paths]
         _summarise(jobs, folder)
-        print(f"Summary: {folder / 'summary.csv'}")
+        print(f"Summary: {folder / 'summary.csv'}\nReport: {folder / REPORT_FILE}")
         if failed := [str(job.folder) for job in jobs if not job.succeeded]:
             # Hydra would turn an exception here into a warning.
             sys.exit(f"{len(failed)} of {len(jobs)} jobs failed, for the reasons above: {', '.join(failed)}")
@@ -132,6 +132,20 @@ def _summarise(jobs: list[_Job], folder: Path) -> None:
         folder / "summary.csv", [*header, *(f"{n}{end}" for n in names for end in ("", "_std"))], file_rows
     )
     print_table([*header, *shown], screen_rows, len(compared) + 1)
+
+    from tallib.report.pages import SweepRow, write_sweep_report  # not at the top, which --help would pay for
+
+    rows = [
+        SweepRow(
+            job.folder,
+            " ".join(f"{key}={job.settings.get(key, '')}" for key in compared),
+            [job.settings.get(key, "") for key in varied],
+            headline(job.scores),
+            job.succeeded,
+        )
+        for job in jobs
+    ]
+    write_sweep_report(folder / REPORT_FILE, [[*header, *shown], *screen_rows], rows, varied, shown)
 
 
 def _spread(values: list[float]) -> tuple[float | None, float | None]:

@@ -20,7 +20,7 @@ _OPTIONS = {
     "max_pixels": str(MAX_PIXELS),
 }
 ANY_TAGS: dict[str, Any] = {} if Version(av.__version__) >= Version("19.2") else {"metadata_errors": "ignore"}
-"""A title that is not UTF-8 must not keep a file from opening. Newer PyAV sees to that, and refuses the key."""
+"""A title that is not UTF-8 must not keep a file from opening. Newer PyAV sees to that by itself."""
 _LONGEST_STEP_BACK, _LONGEST_GAP = 0.5, 10.0
 """Seconds. Beyond them, a broadcast stream's clock has been reset, as where two files were joined."""
 _FALLBACK_FPS = 25

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
+from itertools import count
 from pathlib import Path
 
 import av
@@ -11,22 +12,35 @@ from tallib.formats.files import replacing
 from tallib.structures import Array
 from tallib.video.tracks import SOUND_RATE
 
+_TICKS_A_FRAME = 1000
 
-def write_mp4(path: Path, frames: Iterable[Array], fps: int | Fraction, sound: Array | None = None) -> None:
-    """H.264 and AAC, from RGB frames of even width and height, and mono samples from -1 to 1."""
+
+def write_mp4(
+    path: Path,
+    frames: Iterable[Array],
+    fps: int | Fraction,
+    sound: Array | None = None,
+    times: Iterable[float] | None = None,
+) -> None:
+    """H.264 and AAC, from RGB frames of even width and height, and mono samples from -1 to 1.
+
+    `times` are the seconds of frames that do not come evenly at `fps`.
+    """
+    tick = 1 / Fraction(fps * (1 if times is None else _TICKS_A_FRAME))
+    stamps, stamp = count() if times is None else (round(time / tick) for time in times), -1
     with replacing(path) as scratch, av.open(f"file:{scratch}", "w", format="mp4") as container:
         # One thread, because the bytes would else depend on the machine.
-        video = container.add_stream("libx264", fps, {"preset": "veryfast", "threads": "1"})
+        video = container.add_stream("libx264", fps, {"preset": "veryfast", "threads": "1"}, time_base=tick)
         audio = (
             None
             if sound is None
             else container.add_stream("aac", SOUND_RATE, {"aac_coder": "fast"}, layout="mono")
         )
-        for number, image in enumerate(frames):
+        for number, (image, wanted) in enumerate(zip(frames, stamps, strict=False)):
             if not number:
                 video.codec_context.height, video.codec_context.width = image.shape[:2]
-            frame = av.VideoFrame.from_ndarray(image, "rgb24")
-            frame.pts = number
+            frame, stamp = av.VideoFrame.from_ndarray(image, "rgb24"), max(stamp + 1, wanted)
+            frame.pts, frame.time_base = stamp, tick
             container.mux(video.encode(frame))
             if audio and sound is not None:
                 first, last = (round(edge * SOUND_RATE / fps) for edge in (number, number + 1))

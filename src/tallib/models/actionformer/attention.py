@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from tallib.models.actionformer.padding import ceil_div
+
 _FEWEST_QUERIES = 32
 """Of a block. Each block attends to its own keys, and to those of its windows on either side."""
 
@@ -16,11 +18,12 @@ def attend(
         return _attention(query, key, value, valid[:, None, None])
     count, length = valid.shape
     reach, size = window // 2, max(_FEWEST_QUERIES, window - 1)
-    blocks = -(-length // size)
+    blocks = ceil_div(length, size)
 
     def padded(rows: Tensor, before: int, total: int) -> Tensor:
         sides = (0, 0) * (rows.ndim - 2) + (before, total * size - length - before)
-        return (F.pad(rows, sides) if any(sides) else rows).unflatten(1, (total, size))
+        is_padded = torch.compiler.is_exporting() or any(sides)
+        return (F.pad(rows, sides) if is_padded else rows).unflatten(1, (total, size))
 
     def around(rows: Tensor) -> Tensor:
         # The backward pass of `unfold` would take several times as long.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tallib.layers import Linear, in_pairs, over_time
+from tallib.layers import Linear, in_pairs, over_time, runs_on_cpu
 from tallib.models.actionformer.attention import attend
 from tallib.models.actionformer.padding import Extent
 
@@ -25,7 +25,7 @@ class Conv3(nn.Conv1d):
     def forward(self, input: Tensor) -> Tensor:
         sizes = input.shape[0] * input.shape[1], min(self.weight.shape[:2])
         if (
-            input.is_cpu
+            runs_on_cpu(input)
             and not torch.is_autocast_enabled("cpu")
             and self.bias is None
             and all(map(ge, sizes, _WORTH_PAIRS))
@@ -79,7 +79,7 @@ class Residual(nn.Module):
         self.gain = nn.Parameter(torch.full((width,), _FIRST_GAIN)) if has_gain else None
 
     def forward(self, rows: Tensor, branch: Tensor) -> Tensor:
-        kept = F.dropout(rows.new_ones(len(rows), 1, 1), self.drop_path, self.training)
+        kept = F.dropout(torch.ones_like(rows[:, :1, :1]), self.drop_path, self.training)
         return torch.addcmul(rows, branch, kept if self.gain is None else kept * self.gain)
 
 

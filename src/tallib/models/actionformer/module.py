@@ -174,6 +174,14 @@ class ActionFormer(SegmentModule):
             raise InputError(f"lengths must be {len(features)} numbers from 1 to {features.shape[1]}.")
         return self.network(self._scaled(features), lengths.to(features.device))
 
+    def graph_outputs(self, *inputs: Tensor) -> dict[str, Tensor]:
+        output = self(*inputs)
+        return {
+            f"{name}_{level}": values
+            for name in ("logits", "offsets")
+            for level, values in enumerate(getattr(output, name))
+        }
+
     def _scaled(self, features: Tensor) -> Tensor:
         return self.standardize(features) if self.hparams["standardize"] else features
 

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from tallib.errors import InputError, require_integer, require_number, require_switch
 from tallib.layers import Linear
 from tallib.models.actionformer.blocks import Block, Conv3, Tower
-from tallib.models.actionformer.padding import Extent, Padding, end_to_end
+from tallib.models.actionformer.padding import Extent, Padding, ceil_div, end_to_end
 
 _PRIOR_LOGIT = -math.log(99)
 _MOST_WIDTH, _MOST_LEVELS, _MOST_LENGTH = 4096, 10, 2**16
@@ -133,7 +133,7 @@ class Network(nn.Module):
         )
         whole, sizes = Extent.joined(extents), [level.shape[1] + 1 for level in levels]
         logits, offsets, valid = (
-            [part[:, : -(-given // 2**level)] for level, part in enumerate(each.split(sizes, dim=1))]
+            [part[:, : ceil_div(given, 2**level)] for level, part in enumerate(each.split(sizes, dim=1))]
             for each in (self.classes(rows, whole), self.offsets(rows, whole), whole.valid[..., 0])
         )
         scaled = [(scale * each).relu() for scale, each in zip(self.scales, offsets, strict=True)]
@@ -163,7 +163,7 @@ class Network(nn.Module):
         channels, rows = (torch.arange(each, device=lengths.device).double() for each in (width, length))
         angles = rows[:, None] / 10000 ** ((channels - channels % 2) / width) + channels % 2 * math.pi / 2
         table = (angles.sin() / math.sqrt(width)).float()
-        if count <= length:
+        if not torch.compiler.is_exporting() and count <= length:
             return table[:count]
         stretch = length / self.padding.of_each(lengths)[:, None].double()
         places = ((torch.arange(count, device=lengths.device) + 0.5) * stretch - 0.5).clamp(0, length - 1)

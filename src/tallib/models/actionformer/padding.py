@@ -13,6 +13,11 @@ import torch
 from torch import Tensor
 
 
+def ceil_div(rows: int, size: int) -> int:
+    # Not by negating twice: ONNX rounds a size's quotient towards zero.
+    return (rows + size - 1) // size
+
+
 class Extent(NamedTuple):
     """Of the videos of a batch, on one level of the pyramid."""
 
@@ -46,7 +51,7 @@ class Padding:
         self.unit = math.lcm(*(2**level * max(1, window - 1) for level, window in enumerate(windows)))
 
     def theirs(self, rows: int) -> int:
-        return self.length if rows <= self.length else -(-rows // self.unit) * self.unit
+        return self.length if rows <= self.length else ceil_div(rows, self.unit) * self.unit
 
     def of_each(self, lengths: Tensor) -> Tensor:
         """The same on the device."""
@@ -55,7 +60,8 @@ class Padding:
     def enough(self, rows: int) -> int:
         """To hold the tail on every level."""
         stride = 2 ** (self.levels - 1)
-        return min(self.theirs(rows), stride * (-(-rows // stride) + 1))
+        with_tail = stride * (ceil_div(rows, stride) + 1)
+        return with_tail if torch.compiler.is_exporting() else min(self.theirs(rows), with_tail)
 
     def extents(self, lengths: Tensor, rows: int) -> list[Extent]:
         lengths, padded = lengths[:, None, None], self.of_each(lengths)[:, None, None]

@@ -38,7 +38,7 @@ class BoundaryMatching(nn.Module):
 
     def project(self, features: Tensor) -> Tensor:
         """[B, T * num_bins, out_channels]: what each step would add to a cell through each bin."""
-        return linear(features, self.weight.flatten(0, 1)).reshape(len(features), -1, len(self.bias))
+        return linear(features, self.weight.flatten(0, 1)).reshape(features.shape[0], -1, len(self.bias))
 
     def sample(self, projected: Tensor) -> Tensor:
         cells = self.sampler @ projected

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
@@ -19,7 +20,7 @@ from tallib.models.labelling import Labelling
 from tallib.models.merging import Suppression
 from tallib.models.proposals import LENGTH, ProposalModule
 from tallib.models.schedules import with_schedule
-from tallib.structures import Array
+from tallib.structures import Array, BoundaryMap, TimeGrid
 
 
 class BMN(ProposalModule):
@@ -123,6 +124,13 @@ class BMN(ProposalModule):
     def candidates(self, features: Tensor) -> Iterable[tuple[Array, Array]]:
         options = {name: self.hparams[name] for name in ("square_root", "boundary_filter")}
         return bmn_candidates(self(features), self.geometry, **options)
+
+    def boundary_map(self, features: Tensor, window: TimeGrid) -> BoundaryMap:
+        confidence, start, end = (values[0].cpu().numpy() for values in self(features[None]))
+        first, last = self.geometry.segments.T
+        cells = np.full(self.geometry.valid.shape, np.nan)
+        cells[last - first - 1, first] = confidence.prod(axis=0)[self.geometry.valid]
+        return BoundaryMap(window, {"start": start, "end": end}, cells)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         groups: list[dict[str, Any]] = [{"params": []}]

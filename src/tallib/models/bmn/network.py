@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from tallib.errors import InputError, require_integer
-from tallib.layers import Conv1d, Conv2d, Linear
+from tallib.layers import Conv1d, Conv2d, Linear, runs_on_cpu
 from tallib.models.bmn.geometry import MapGeometry
 from tallib.models.bmn.matching import BoundaryMatching
 from tallib.models.bmn.tiling import Tiling, WholeMap
@@ -67,7 +67,7 @@ class BMNNetwork(nn.Module):
     def forward(self, features: Tensor) -> BMNOutput:
         base = self.base(features.transpose(1, 2))
         projected = self.matching.project(self.proposal(base).transpose(1, 2).contiguous())
-        if features.device.type == "cpu":
+        if runs_on_cpu(features):
             # A few samples at a time stay in the cache.
             maps = torch.cat([self._map(chunk, self.tiles) for chunk in projected.split(_CPU_CHUNK)])
         else:

@@ -73,9 +73,8 @@ class WholeMap(nn.Module):
 
     def cut(self, cells: Tensor, filler: Tensor) -> list[Tensor]:
         # A gather's backward pass would make thousands of atomic additions wait for the one filler.
-        whole = broadcast(filler.flatten(), (len(cells), math.prod(self.shape), cells.shape[2])).index_copy(
-            1, self.positions, cells
-        )
+        shape = cells.shape[0], math.prod(self.shape), cells.shape[2]
+        whole = broadcast(filler.flatten(), shape).index_copy(1, self.positions, cells)
         return [whole.unflatten(1, self.shape).permute(0, 3, 1, 2)]
 
     def join(self, tiles: list[Tensor]) -> Tensor:

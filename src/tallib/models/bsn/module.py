@@ -3,8 +3,10 @@
 import logging
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
@@ -21,7 +23,7 @@ from tallib.models.labelling import Labelling
 from tallib.models.merging import Suppression
 from tallib.models.proposals import LENGTH, MOST_CHANNELS, ProposalModule
 from tallib.models.schedules import Stage, checked_drop_epochs, total_steps, with_stages
-from tallib.structures import Array
+from tallib.structures import Array, BoundaryMap, TimeGrid
 
 log = logging.getLogger(__name__)
 
@@ -110,6 +112,24 @@ class BSN(ProposalModule):
         action, start, end = (curve.detach() for curve in curves)
         proposals = generate_proposals(start, end, limit, self.max_duration)
         return proposals, self.pem(self.bsp(action, proposals.bounds))
+
+    def confidence(self, action: Tensor) -> Tensor:
+        """[B, max_duration, T]: the PEM's estimate for each duration less 1, from the middle of each step."""
+        starts = torch.arange(self.sampling.length).to(action).expand(self.max_duration, -1) + 0.5
+        ends = starts + torch.arange(1, self.max_duration + 1).to(action)[:, None]
+        bounds = torch.stack([starts, ends], dim=-1).view(1, -1, 2).expand(action.shape[0], -1, -1)
+        return self.pem(self.bsp(action, bounds)).unflatten(1, starts.shape) * (ends < self.sampling.length)
+
+    def boundary_map(self, features: Tensor, window: TimeGrid) -> BoundaryMap:
+        output = self(features[None])
+        cells = self.confidence(output.action)[0].cpu().numpy()
+        curves = {name: curve[0].cpu().numpy() for name, curve in output._asdict().items()}
+        middles = replace(window, start=window.start + window.step / 2)
+        return BoundaryMap(middles, curves, np.where(cells > 0, cells, np.nan))
+
+    def graph_outputs(self, *inputs: Tensor) -> dict[str, Tensor]:
+        outputs = super().graph_outputs(*inputs)
+        return outputs | {"confidence": self.confidence(outputs["action"])}
 
     def losses(self, *batch: Tensor) -> Tensor:
         features, segments = batch

@@ -161,6 +161,11 @@ class DSTC(TwoStreamModule, RecognitionModule):
             raise InputError(f"This DSTC takes {shapes}, not {given}.")
         return list(zip(self.networks.values(), inputs, strict=True))
 
+    def graph_inputs(self, batch: int, length: int) -> dict[str, Tensor]:
+        side = self.normalize.side
+        clips = (torch.randn(batch, length, CHANNELS[name], side, side) for name in self.streams)
+        return dict(zip(("frames", "flow"), clips, strict=False))
+
     def normalized(self, clips: Mapping[str, Tensor]) -> list[Tensor]:
         """`forward`'s arguments, from each modality's whole frames."""
         return [self.normalize(clips[name], name) for name in self.streams]

@@ -100,6 +100,12 @@ class ClipNorm(nn.BatchNorm2d):
     def forward(self, input: Tensor) -> Tensor:
         return by_frame(super().forward, input)
 
+    def rectified(self, clips: Tensor, shortcut: Tensor | None) -> Tensor:
+        """The shortcut and ReLU work in place, which on a view would cost autograd a copy."""
+        images = super().forward(clips.flatten(0, 1))
+        images = images if shortcut is None else images.add_(shortcut.flatten(0, 1))
+        return images.relu_().unflatten(0, clips.shape[:2])
+
 
 class Block(nn.Module):
     """A bottleneck, or with an `expansion` of 1 ResNet-18's pair of 3×3 convolutions."""
@@ -125,8 +131,8 @@ class Block(nn.Module):
     def forward(self, clips: Tensor) -> Tensor:
         maps = clips
         for index in range(1, self.depth + 1):
-            maps = self.get_submodule(f"bn{index}")(self.get_submodule(f"conv{index}")(maps))
-            maps = (maps + self.downsample(clips) if index == self.depth else maps).relu()
+            norm, maps = getattr(self, f"bn{index}"), self.get_submodule(f"conv{index}")(maps)
+            maps = norm.rectified(maps, self.downsample(clips) if index == self.depth else None)
         return maps
 
 

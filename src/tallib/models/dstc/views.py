@@ -45,11 +45,16 @@ class PredictedWeights(nn.Module):
             nn.init.normal_(parameter, std=0.01)
 
     def forward(self, outputs: list[Tensor]) -> Tensor:
-        # Unlike `amax`, pooling keeps only the peaks' places for the backward pass.
-        images = (each.flatten(1, 2).permute(0, 3, 1, 2) for each in outputs)
-        peaks = torch.stack([F.adaptive_max_pool2d(each, 1).flatten(1) for each in images], dim=1)
+        peaks = torch.stack([_peaks(each) for each in outputs], dim=1)
         logits = self.views(self.channels(peaks).mT)
         return (logits + self.prior * torch.eye(3, device=logits.device)[0]).softmax(dim=-1)
+
+
+def _peaks(clips: Tensor) -> Tensor:
+    if not torch.is_grad_enabled():
+        return clips.amax(dim=(1, 2, 3))
+    # Unlike `amax`, pooling keeps only the peaks' places for the backward pass.
+    return F.adaptive_max_pool2d(clips.flatten(1, 2).permute(0, 3, 1, 2), 1).flatten(1)
 
 
 class LearnedWeights(nn.Module):
@@ -61,7 +66,7 @@ class LearnedWeights(nn.Module):
         self.table = nn.Parameter(start[:, None].repeat(1, channels))
 
     def forward(self, outputs: list[Tensor]) -> Tensor:
-        return self.table.T.softmax(dim=-1).expand(len(outputs[0]), -1, -1)
+        return self.table.T.softmax(dim=-1).expand(outputs[0].shape[0], -1, -1)
 
 
 class ThreeViews(nn.Module):
@@ -72,8 +77,9 @@ class ThreeViews(nn.Module):
     ) -> None:
         super().__init__()
         self.stride, self.weighing = stride, weighing
-        self.weight = nn.Parameter(torch.empty(out_channels, in_channels, 3, 3))
-        nn.init.kaiming_normal_(self.weight, mode="fan_out")
+        kernel = nn.init.kaiming_normal_(torch.empty(out_channels, in_channels, 3, 3), mode="fan_out")
+        # In any other layout, each view would keep a copy of it for the backward pass.
+        self.weight = nn.Parameter(kernel.contiguous(memory_format=torch.channels_last))
         self.predictors = nn.ModuleList(nn.Conv2d(in_channels, 27, 3) for _ in range(predictors))
         for parameter in self.predictors.parameters():
             nn.init.zeros_(parameter)
@@ -95,7 +101,7 @@ class ThreeViews(nn.Module):
             maps = deform_conv2d(slices, *self._predict(slices, name, stride), self.weight, stride=stride)
         else:
             maps = F.conv2d(slices, self.weight, stride=stride, padding=1)
-        return _restacked(maps, name, len(clips))
+        return _restacked(maps, name, clips.shape[0])
 
     def attention(self, clips: Tensor) -> Attention:
         sampling = {}

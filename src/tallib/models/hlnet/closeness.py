@@ -25,7 +25,7 @@ class ScoreWeights:
     def __init__(self, scores: Tensor) -> None:
         self._order: Tensor | None = None
         blocks = scores[:, None]
-        if scores.shape[1] > _BLOCK:
+        if not torch.compiler.is_exporting() and scores.shape[1] > _BLOCK:
             scores, self._order = scores.sort(dim=1)
             blocks = _in_blocks(scores[..., None], filler=1)[..., 0]
             self._shares, nodes = _interpolation(blocks)

@@ -6,10 +6,11 @@ from typing import TypeAlias
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from tallib.layers import over_time, without_autocast
 from tallib.models.hlnet.closeness import ScoreWeights
-from tallib.models.hlnet.holistic import HolisticWeights
+from tallib.models.hlnet.holistic import SHORTEST_ROW, HolisticWeights
 
 Graph: TypeAlias = Callable[[Tensor], Tensor]
 """Multiplies by an adjacency matrix. The values must be 0 on padded rows."""
@@ -19,6 +20,9 @@ _REACH = 17.5
 
 
 def holistic_graph(features: Tensor, valid: Tensor, threshold: float) -> Graph:
+    if torch.compiler.is_exporting():  # a graph of any length cannot loop over tiles
+        units = F.normalize(features, dim=-1, eps=SHORTEST_ROW)
+        return _Normalized(F.threshold(units @ units.mT, threshold, 0).exp().matmul, valid)
     return _Normalized(HolisticWeights(features, threshold), valid)
 
 
@@ -28,7 +32,9 @@ def score_graph(online_logits: Tensor, valid: Tensor) -> Graph:
 
 def localized_graph(valid: Tensor, sigma: float) -> Graph:
     """Weights of exp(-|i - j| / sigma), not normalised: a filter over time."""
-    radius = min(math.ceil(_REACH * sigma), valid.shape[1] - 1)
+    radius = math.ceil(_REACH * sigma)
+    if not torch.compiler.is_exporting():
+        radius = min(radius, valid.shape[1] - 1)
     taps = (torch.arange(-radius, radius + 1, device=valid.device, dtype=valid.dtype).abs() / -sigma).exp()
 
     def graph(values: Tensor) -> Tensor:

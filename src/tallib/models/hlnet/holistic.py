@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 from tallib.layers import full_precision, row_products
 
+SHORTEST_ROW = 1e-10
 _TILE_ON_CPU, _TILE_ON_GPU = 512, 4096
 _MOST_BYTES_KEPT = 2**29
 
@@ -22,7 +23,9 @@ class HolisticWeights:
 
     def __init__(self, features: Tensor, threshold: float) -> None:
         self.features, self.threshold = features.detach(), threshold
-        self._scales = 1 / torch.linalg.vector_norm(self.features, dim=-1, keepdim=True).clamp(min=1e-10)
+        self._scales = 1 / torch.linalg.vector_norm(self.features, dim=-1, keepdim=True).clamp(
+            min=SHORTEST_ROW
+        )
         self._size = _TILE_ON_GPU if features.is_cuda else _TILE_ON_CPU
         self._starts = range(0, features.shape[1], self._size)
         self._kept: dict[tuple[int, int], Tensor | None] = {}

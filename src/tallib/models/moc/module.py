@@ -31,6 +31,7 @@ from tallib.models.tubes import TubeModule
 from tallib.models.two_streams import TwoStreamModule, modalities_of, samples_an_epoch
 
 _TARGET_STEPS, _USUAL_EPOCHS = 20_000, 5
+_LEAST_CHANCE = 1e-7
 
 
 class MOC(TwoStreamModule, TubeModule):
@@ -180,10 +181,23 @@ class MOC(TwoStreamModule, TubeModule):
         if flow is None:
             return outputs[0]
         (rgb, moving), shares = outputs, self._shares("rgb")
-        center = torch.lerp(moving.center.sigmoid(), rgb.center.sigmoid(), shares[0]).logit(1e-7)
+        # The logit of the mean probability. Not by `sigmoid`, whose tails ONNX Runtime rounds off.
+        yes, no = (
+            (1 - shares[0]) / (1 + (sign * moving.center).exp()) + shares[0] / (1 + (sign * rgb.center).exp())
+            for sign in (-1, 1)
+        )
+        center = (yes.clamp(min=_LEAST_CHANCE) / no.clamp(min=_LEAST_CHANCE)).log()
         return MOCOutput(
             center, moving.movement.lerp(rgb.movement, shares[1]), moving.size.lerp(rgb.size, shares[1])
         )
+
+    def graph_inputs(self, batch: int, length: int) -> dict[str, Tensor]:
+        frames, size = self.sampling.num_frames, self.normalize.size
+        windows = (torch.randn(batch, frames, CHANNELS[name], *size) for name in self.streams)
+        return dict(zip(("frames", "flow"), windows, strict=False))
+
+    def graph_facts(self) -> dict[str, Any]:
+        return super().graph_facts() | {"is_bgr": self.normalize.is_bgr}
 
     def _shares(self, modality: str) -> tuple[float, float]:
         """Of that stream in the centres, and in movement and size."""
