@@ -14,6 +14,8 @@ NAMES = (
     "extraction",
     "extractors",
     "footage",
+    "reports",
+    "export",
     "commands",
     "activitynet",
 )

@@ -2,13 +2,16 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from tallib.formats import read_annotations
-from tallib.structures import Segments, Video
+from tallib.metrics import Scores, score_classes, score_curves, score_segments, score_tubes
+from tallib.structures import ClassScores, ScoreCurve, Segments, Tube, Tubes, Video
 
 
 def public_data(name: str) -> Path | None:
@@ -54,3 +57,37 @@ def _write_features(path: Path, video: Video, channels: int, seed: int) -> None:
         np.savetxt(path, features, "%.8f", ",", header=header, comments="")
     else:
         np.save(path, features.astype(np.float32))
+
+
+def results_of_each_kind(
+    kind: str, count: int, labels: Sequence[str], prefix: str = "video "
+) -> tuple[dict[str, Any], list[Video], Scores]:
+    """Random "segments", "curves", "tubes" or "classes", the videos with their truth, and the scores."""
+    random, results, videos = np.random.default_rng(count), {}, []
+    for number in range(count):
+        name, label = f"{prefix}{number}", labels[number % len(labels)]
+        truth = Segments(np.sort(random.uniform(0, 120, (3, 2))), labels=[label] * 3)
+        tube = Tube(label, 10, np.tile([20.0, 20, 60, 90], (30, 1)))
+        if kind == "segments":
+            bounds = np.sort(
+                (truth.bounds[random.integers(3, size=100)] + random.normal(0, 6, (100, 2))).clip(0)
+            )
+            results[name] = Segments(bounds, random.random(100) ** 4, random.choice(labels, 100)).ranked()
+        elif kind == "curves":
+            scores = random.random(240)
+            results[name] = ScoreCurve(np.arange(240) / 2, scores, duration=120).with_events(scores > 0.98)
+        elif kind == "tubes":
+            guesses = zip([label, *labels[:3]], random.integers(20, size=4), random.random(4), strict=False)
+            results[name] = Tubes(
+                Tube(own, at, tube.boxes + random.normal(0, 6), score) for own, at, score in guesses
+            )
+        else:
+            results[name] = ClassScores(labels, random.dirichlet(np.ones(len(labels))))
+        videos.append(Video(name, duration=120, label=label, segments=truth, tubes=Tubes([tube])))
+    scorers = {
+        "segments": lambda: score_segments(results, {each.id: each.segments for each in videos}),
+        "curves": lambda: score_curves(results, videos),
+        "tubes": lambda: score_tubes(results, {each.id: each.tubes for each in videos}),
+        "classes": lambda: score_classes(results, {each.id: each.label for each in videos}),
+    }
+    return results, videos, scorers[kind]()

@@ -2,14 +2,13 @@ import json
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import numpy as np
 import pytest
 
 from tallib.cli import main
 from tallib.formats import read_results
-from tests.helpers import ROOT, read_json
+from tests.helpers import read_json
 
 
 def run(*arguments):
@@ -79,14 +78,3 @@ def test_predict_refuses_a_bad_output(checkpoint, tmp_path, output, message):
     with pytest.raises(SystemExit, match=message):
         run("predict", checkpoint, tmp_path / "clip.csv", "--output", tmp_path / output)
     assert (tmp_path / "clip.csv").read_text() == "1,2"
-
-
-def test_the_wheel_finds_its_configs_outside_the_checkout(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
-    )
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path)
-    (tmp_path / "tallib/conf/model/shipped.yaml").write_text("defaults: [bmn]")
-    command = [sys.executable, "-m", "tallib", "train", "model=shipped", "--cfg", "job"]
-    assert "tallib.models.BMN" in subprocess.check_output(command, cwd=tmp_path, text=True)

@@ -55,6 +55,7 @@ class LocalizationModule(SegmentModule):
     def localize(self, batch: WindowBatch, merger: WindowMerger) -> Iterator[Found]:
         with full_precision(self.device):
             features = batch.features.to(self.dtype)
-            curves, candidates = self.curves(features), self.candidates(features)
+            # A generator would else run its network later, on another thread and with gradients.
+            curves, candidates = self.curves(features), list(self.candidates(features))
         completed = merger.merge(batch.windows, candidates, curves.detach().cpu().float().numpy())
         return (Found(merged.video, self.label(merged), merged.proposals) for merged in completed)
