@@ -21,7 +21,9 @@ def run() -> None:
                     ("The player", partial(write_player, page, "", results, {})),
                 ):
                     time = seconds(write, 3)
-                    report(f"{name}, {kind}, {count:,} videos", time, note=f"{page.stat().st_size / 1e3:,.0f} kB")
+                    report(
+                        f"{name}, {kind}, {count:,} videos", time, note=f"{page.stat().st_size / 1e3:,.0f} kB"
+                    )
             report(f"tallib.plot to a PNG file, {kind}", seconds(partial(_plot, results, videos[0], scratch)))
 
 

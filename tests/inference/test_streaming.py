@@ -182,8 +182,10 @@ def test_standard_input_is_scored_while_it_is_open_and_a_signal_ends_it_well(
         "--output",
         tmp_path / "a.csv",
     ]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    # Tests that a script starts in the background would hand down an ignored Ctrl-C.
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        command, preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL), **pipes
     ) as process:
         watchdog = threading.Timer(120, process.kill)
         watchdog.start()

@@ -9,7 +9,7 @@ import tallib
 from tallib.data.bags import TrainingBags
 from tallib.formats import read_xd_violence
 from tallib.metrics import ranking_scores, score_curves
-from tallib.metrics.frames import _frame_counts
+from tallib.metrics.frames import frame_counts
 from tallib.models.hlnet.weights import NAMES, our_layout
 from tallib.structures import ScoreCurve, Video
 from tests.golden import vectors
@@ -93,7 +93,7 @@ def test_evaluation_from_the_files_to_the_scores(golden, name, tmp_path):
     for head, found in {"offline": "scores", "online": "online_scores"}.items():
         scores = np.concatenate([getattr(curve, found) for curve in curves])
         np.testing.assert_allclose(scores, expected[f"{head}_scores"], atol=1e-5)
-    counts = np.concatenate([_frame_counts(*pair, 24) for pair in zip(curves, videos, strict=True)], axis=1)
+    counts = np.concatenate([frame_counts(*pair, 24) for pair in zip(curves, videos, strict=True)], axis=1)
     positives = expected["gt"].reshape(-1, 16).sum(axis=1)
     np.testing.assert_array_equal(counts, [positives, 16 - positives])
 

@@ -194,4 +194,5 @@ def test_it_learns_real_actions(public, tmp_path):
     (tmp_path / "videos.csv").write_text("\n".join([header, *subsets]))
     data = ["data=folder", f"data.root={tmp_path}", f"data.features={public / 'gtea/split_1/features'}"]
     last_epoch = ["trainer.max_epochs=6", "+trainer.limit_val_batches=0", "model.lr=5e-3"]
-    assert train(["model=actionformer", *data, *TINY, *last_epoch], tmp_path / "run")["map_50"] > 0.6
+    plain = ["model.feature_noise=0", "model.drop_path=0"]  # these pay only in a full-length run
+    assert train(["model=actionformer", *data, *TINY, *last_epoch, *plain], tmp_path / "run")["map_50"] > 0.6

@@ -237,6 +237,7 @@ def test_saved_features_train_a_model_that_takes_videos_only_with_the_weights(ru
     train(timed_movers, tmp_path / "with", f"data.extractor={run}/checkpoints/best.ckpt")
     assert read_json(tmp_path / "with/results.json") == read_json(tmp_path / "without/results.json")
     video = write_scene(tmp_path / "new.mp4", drifting(0, "up", 20))
+    release_extractors()
     with pytest.raises(InputError, match="are not at hand"):
         tallib.predict(tallib.load(tmp_path / "without"), video)
     assert len(tallib.predict(tallib.load(tmp_path / "with"), video))

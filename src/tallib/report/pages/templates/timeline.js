@@ -39,7 +39,7 @@ function drawTrack(timeline, name, entry, bars) {
     bar.dataset.start = start;
     bar.style.cssText = `left:${(100 * start) / entry.end}%; width:${(100 * (end - start)) / entry.end}%; top:${LANE_PIXELS * lane}px`;
     if (name !== "events") bar.style.backgroundColor = colors.get(label);
-    if (score !== undefined) bar.style.opacity = 0.55 + (0.45 * score) / (bars[0][4] || 1);
+    if (score !== undefined) bar.style.opacity = 0.4 + (0.6 * score) / (bars[0][4] || 1);
   }
 }
 
