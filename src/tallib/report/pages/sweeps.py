@@ -35,6 +35,9 @@ def write_sweep_report(
             groups.setdefault(job.group or "all jobs", []).append(100 * job.scores[name])
         plots.append(Dots(name, "Choose by this one." if name.startswith("val/") else "", groups))
     rows = [[_named(job, path), *job.settings, *map(job.scores.get, scores)] for job in jobs]
+    unbroken = [
+        [cell.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}") for cell in row] for row in summary[1:]
+    ]
     failed = sum(not job.succeeded for job in jobs)
     write_page(
         path,
@@ -44,7 +47,7 @@ def write_sweep_report(
         sections=[
             Section(
                 "Scores",
-                [Table("", "Mean ± standard deviation, in percent.", summary[0], summary[1:], True), *plots],
+                [Table("", "Mean ± standard deviation, in percent.", summary[0], unbroken, True), *plots],
             ),
             Section(
                 "Jobs", [Table("", "Each links to its own report.", ["job", *settings, *scores], rows, True)]

@@ -93,7 +93,7 @@ function follow() {
     const box = add(byId("boxes"), "div");
     box.style.cssText = `left:${x1}%; top:${y1}%; width:${x2 - x1}%; height:${y2 - y1}%; z-index:${entry.paths.length - row}`;
     box.style.setProperty("--color", colors.get(label));
-    add(box, "span", "", `${label} ${score.toFixed(2)}`);
+    add(box, "span", y1 > 9 ? "above" : "", `${label} ${score.toFixed(2)}`);
   });
 }
 
