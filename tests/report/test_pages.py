@@ -77,6 +77,18 @@ def test_pages_of_5000_videos_stay_under_5_mb(kind, tmp_path):
     assert 100_000 < (tmp_path / "player.html").stat().st_size < 5_000_000
 
 
+@pytest.mark.parametrize(("kind", "nothing"), [("segments", Segments()), ("tubes", Tubes())])
+def test_a_model_that_finds_nothing_still_has_its_pages(kind, nothing, visit, tmp_path):
+    results, videos, scores = results_of_each_kind(kind, 3, ODD)
+    results = dict.fromkeys(results, nothing)
+    write_run_report(tmp_path / "run.html", "", scores, results, videos)
+    assert visit(tmp_path / "run.html").inner_text("figcaption .note >> nth=0") == "AP 0"
+    write_player(
+        tmp_path / "player.html", "", results, {"video 0": write_film(tmp_path / "a.mp4", even_times(10, 1))}
+    )
+    assert visit(tmp_path / "player.html").inner_text("#count") == "0 of 0 shown"
+
+
 def test_a_run_reports_its_scores_and_its_training(finished_run, visit):
     page, scores = visit(finished_run / "report.html"), read_json(finished_run / "metrics.json")
     assert page.inner_text("[title=ar_100] b") == f"{100 * scores['ar_100']:.1f}"

@@ -107,6 +107,10 @@ def test_bars_of_one_lane_barely_overlap_and_the_best_is_on_top(seed, count):
         assert one.lane != other.lane or shared <= 0.15 * min(one.end - one.start, other.end - other.start)
 
 
+def test_many_actions_at_once_all_get_a_lane_and_many_weak_guesses_do_not():
+    assert [len(in_lanes(Segments([[0, 1]] * 8, [score] * 8))) for score in (0.9, 0.2)] == [8, 5]
+
+
 @pytest.mark.parametrize("result", [Segments([[1, 2]], labels=[ODD]), CURVE])
 def test_a_rendered_video_keeps_its_times_and_is_captioned_during_the_result(result, tmp_path):
     times = uneven_times(3)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytorch_lightning as pl
 
 from tallib.callbacks.checkpoints import Checkpoints
+from tallib.data import PreparedData
 from tallib.formats import write_results
 from tallib.formats.files import copy_file, write_json
 from tallib.formats.results import REPORT_FILE, RESULT_FILES
@@ -55,8 +56,9 @@ class Report(pl.Callback):
     """Writes report.html. It belongs after `ResultFiles`, which removes that of an earlier test."""
 
     def on_test_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
-        data = getattr(trainer.datamodule, "data", None)  # type: ignore[attr-defined]
-        if not (trainer.is_global_zero and isinstance(pl_module, TaskModule) and pl_module.scores and data):
+        if not (trainer.is_global_zero and isinstance(pl_module, TaskModule) and pl_module.scores):
+            return
+        if not isinstance(data := getattr(trainer.datamodule, "data", None), PreparedData):  # type: ignore[attr-defined]
             return
         facts = {
             "Data": str(data),

@@ -30,7 +30,7 @@ def export(model: TaskModule, path: str | Path) -> dict[str, dict[str, list[int 
     """
     path = check_export_path(path)
     with _on_cpu(model), torch.no_grad(), torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
+        torch.default_generator.manual_seed(0)
         traced, checked = model.graph_inputs(*_TRACED), model.graph_inputs(*_CHECKED)
         expected = model.graph_outputs(*checked.values())
         free = tuple(_free_axes(*pair) for pair in zip(traced.values(), checked.values(), strict=True))

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from tallib.errors import InputError, require_number
 from tallib.formats.names import label_key
 from tallib.report.film_strip import draw_film_strip
-from tallib.report.timelines import MOST_LANES, SHOWN_SCORE, Bar, in_lanes, palette, spans
+from tallib.report.timelines import SHOWN_SCORE, Bar, in_lanes, palette, spans
 from tallib.structures import BoundaryMap, ClassScores, ScoreCurve, Segments, Tubes, Video
 
 _WIDTH, _LANE_HEIGHT = 10, 0.32
@@ -105,7 +105,7 @@ def draw_timeline(
         return _draw_curve(axes, result, known)
 
     true_bars = in_lanes(known, math.inf)
-    bars = in_lanes(found[found.scores >= show], MOST_LANES + _count_lanes(true_bars) - 1)
+    bars = in_lanes(found[found.scores >= show])
     first = 0 if truth is None else _count_lanes(true_bars) + 0.4
     colors, bottom = palette(bar.label for bar in (*true_bars, *bars)), first + _count_lanes(bars)
     _draw_bars(axes, true_bars, 0, colors, scored=False)

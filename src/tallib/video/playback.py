@@ -1,6 +1,5 @@
 """What a web browser needs to know of a video."""
 
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,14 +7,17 @@ import numpy as np
 
 from tallib.structures import Array
 from tallib.video.container import open_video
-from tallib.video.frames import Size, each_frame
-from tallib.video.image_folders import frame_files
+from tallib.video.decoding import timed_frames
+from tallib.video.frames import Size
+from tallib.video.image_folders import frame_files, image_size
 from tallib.video.inspection import IMAGES_A_SECOND, inspect_media
+from tallib.video.tracks import upright_size
 
 _PLAYABLE = {
     **dict.fromkeys((".mp4", ".m4v", ".mov"), ("h264",)),
     ".webm": ("vp8", "vp9"),
 }
+_PIXEL_FORMATS = "yuv420p", "yuvj420p"
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,17 @@ class Playback:
 
 
 def playback_of(path: Path, fps: float | None = None) -> Playback:
-    with closing(each_frame(path)) as frames:
-        size = next(frames).source_size
     if path.is_dir():
-        return Playback(np.arange(len(frame_files(path)) + 1) / (fps or IMAGES_A_SECOND), size, False)
+        files = frame_files(path)
+        return Playback(np.arange(len(files) + 1) / (fps or IMAGES_A_SECOND), image_size(files[0]), False)
+    duration = inspect_media(path).duration
     with open_video(path) as file:
-        codec, tick = file.video.codec_context, float(file.video.time_base or 0)
-        is_usual = codec.name in _PLAYABLE.get(path.suffix.lower(), ()) and codec.pix_fmt in (
-            "yuv420p",
-            "yuvj420p",
-        )
+        origin, first = next(timed_frames(file))
+        origin, size, codec = origin or 0, upright_size(first), file.video.codec_context.name
+        is_usual = codec in _PLAYABLE.get(path.suffix.lower(), ()) and first.format.name in _PIXEL_FORMATS
+    with open_video(path) as file:
         packets = (each for each in file.packets(file.video) if each.size and not each.is_discard)
-        times = tick * np.sort([stamp for each in packets if (stamp := file.stamp(each)) is not None])
-        starts_at_zero = abs(times[0]) < file.frame_seconds
-    return Playback(np.r_[times - times[0], inspect_media(path).duration], size, is_usual and starts_at_zero)
+        stamps = [stamp for each in packets if (stamp := file.stamp(each)) is not None]
+        times, half = float(file.video.time_base or 0) * np.sort(stamps) - origin, file.frame_seconds / 2
+    # A recording may begin between two key frames, with packets that give no picture.
+    return Playback(np.r_[times[times > -half].clip(0), duration], size, is_usual and abs(origin) < 2 * half)

@@ -17,11 +17,9 @@ def best_and_worst(merits: Mapping[str, float], shown: Callable[[str], Entry], n
     ranked = sorted(merits, key=lambda name: -merits[name])
     best = ranked[: min(SHOWN_VIDEOS, len(ranked) // 2)]
     worst = ranked[len(best) :][::-1][:SHOWN_VIDEOS]
-    return [
-        Gallery(title, note * (names is (best or worst)), list(map(shown, names)))
-        for title, names in (("Best", best), ("Worst" if best else "The video", worst))
-        if names
-    ]
+    if not best:
+        return [Gallery("", note, [shown(name)]) for name in worst]
+    return [Gallery("Best", note, list(map(shown, best))), Gallery("Worst", "", list(map(shown, worst)))]
 
 
 def video_ap(scores: Array, hits: Array, num_true: int) -> float:
@@ -39,17 +37,18 @@ def precision_lines(note: str, detections: Mapping[str, tuple[Array, Array, int]
     series = {}
     for name, own in detections.items():
         recall, precision = precision_recall(*own)
-        series[name] = 100 * np.r_[0, recall][: len(recall) and None], 100 * np.r_[precision[:1], precision]
+        # The line starts at no recall, with the first hit's precision.
+        series[name] = 100 * np.r_[0 * recall[:1], recall], 100 * np.r_[precision[:1], precision]
     return Lines("Precision", note, "recall, %", dict(series), x_end=100)
 
 
-def misses_by_length(note: str, lengths: Array, unit: str, columns: Sequence[str], missed: Array) -> Table:
-    """In bins of about equal counts. `missed` is [columns, lengths]."""
+def misses_by_length(note: str, lengths: Array, columns: Sequence[str], missed: Array) -> Table:
+    """In bins of about equal counts. `lengths` are seconds, and `missed` is [columns, lengths]."""
     bins = np.searchsorted(np.quantile(lengths, np.arange(1, _LENGTH_BINS) / _LENGTH_BINS), lengths)
     rows = []
     for own in (bins == number for number in np.unique(bins)):
         ends = dict.fromkeys(
             f"{round(float(each), 1):g}" for each in (lengths[own].min(), lengths[own].max())
         )
-        rows.append([f"{' to '.join(ends)} {unit}", int(own.sum()), *missed[:, own].mean(axis=1).tolist()])
+        rows.append([f"{' to '.join(ends)} s", int(own.sum()), *missed[:, own].mean(axis=1).tolist()])
     return Table("Misses by length", note, ["length", "true", *columns], rows)

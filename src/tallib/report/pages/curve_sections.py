@@ -36,10 +36,8 @@ def _curves(
     if len(online := [each.online_scores for each in own if each.online_scores is not None]) == len(own):
         heads["online"] = online
     if truth.any(axis=1).all():
-        note, curves = (
-            "Of frames.",
-            {name: ranking_curves(np.concatenate(each), *truth) for name, each in heads.items()},
-        )
+        note = "Of frames."
+        curves = {name: ranking_curves(np.concatenate(each), *truth) for name, each in heads.items()}
     elif len(set(labels := [each.is_anomalous for each in videos])) > 1:
         note = "Of whole videos, by their highest scores."
         curves = {name: ranking_curves(list(map(np.max, each)), labels) for name, each in heads.items()}
@@ -83,9 +81,7 @@ def _errors(results: Mapping[str, ScoreCurve], videos: Sequence[Video]) -> list[
     if len(lengths := np.concatenate([each.anomalies.lengths for each in videos])):
         missed = ~np.concatenate([_caught(results[each.id], each) for each in videos])
         blocks.append(
-            comparing.misses_by_length(
-                "Anomalies that no event touches.", lengths, "s", ["missed"], missed[None]
-            )
+            comparing.misses_by_length("Anomalies that no event touches.", lengths, ["missed"], missed[None])
         )
     return blocks
 
@@ -125,10 +121,8 @@ def _classes(
 def _galleries(
     results: Mapping[str, ScoreCurve], videos: Sequence[Video], counts: dict[str, Array]
 ) -> list[Block]:
-    records, peaks = (
-        {each.id: each for each in videos},
-        {each.id: results[each.id].scores.max() for each in videos},
-    )
+    records = {each.id: each for each in videos}
+    peaks = {name: results[name].scores.max() for name in records}
     anomalous = [each.id for each in videos if each.is_anomalous]
     aucs = {name: auc for name in anomalous if (auc := _frame_auc(results, [name], counts)) is not None}
 

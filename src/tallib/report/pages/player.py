@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tallib.errors import Faults
+from tallib.errors import Faults, InputError
 from tallib.report.pages.entries import Entry, colors_of, entry
 from tallib.report.pages.writing import address, compact, write_page
 from tallib.report.rendering import render, scaled_to
@@ -26,7 +26,7 @@ def write_player(
     path: str | Path,
     title: str,
     results: Mapping[str, Result],
-    videos: Mapping[str, Path],
+    videos: Mapping[str, str | Path],
     fps: Mapping[str, float | None] | None = None,
     show: float = SHOWN_SCORE,
 ) -> None:
@@ -34,6 +34,8 @@ def write_player(
 
     The page links to them. One that browsers do not play is converted, into a folder beside the page.
     """
+    if not results:
+        raise InputError("There are no results to show.")
     path, entries, room = Path(path).expanduser(), [], _ROOM
     # A video that cannot be shown is named after the page has been written.
     with Faults() as faults:
@@ -41,10 +43,11 @@ def write_player(
             fixed, playback = {"name": name}, None
             if name in videos:
                 with faults.collect():
-                    rate = (fps or {}).get(name)
-                    playback = playback_of(videos[name], rate)
-                    source = videos[name] if playback.is_playable else _preview(videos[name], rate, path)
-                    fixed["source"] = address(source, path)
+                    video, rate = Path(videos[name]).expanduser(), (fps or {}).get(name)
+                    playback = playback_of(video, rate)
+                    fixed["source"] = address(
+                        video if playback.is_playable else _preview(video, rate, path), path
+                    )
             content, size = _fitted(fixed, result, playback, room // (len(results) - number))
             entries.append(content)
             room -= size

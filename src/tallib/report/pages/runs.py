@@ -55,11 +55,8 @@ def write_run_report(
     facts: Mapping[str, str] | None = None,
 ) -> None:
     """`scores` are those of `results`, whose truth is in `videos`. `facts` are lines about the run."""
-    protocol, videos = (
-        str(scores["protocol"]),
-        sorted((each for each in videos if each.id in results), key=lambda each: each.id),
-    )
-    example = next(iter(results.values()))
+    protocol, example = str(scores["protocol"]), next(iter(results.values()))
+    videos = sorted((each for each in videos if each.id in results), key=lambda each: each.id)
     if isinstance(example, ScoreCurve):
         sections = curve_sections(results, videos, protocol)
     elif isinstance(example, Tubes):

@@ -40,7 +40,6 @@ def segment_sections(
     misses = comparing.misses_by_length(
         "True segments that the best detections miss at a tIoU of 0.5.",
         found.lengths,
-        "s",
         ["by 1 G", "by 10 G"],
         found.missed,
     )
