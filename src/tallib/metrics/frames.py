@@ -28,14 +28,12 @@ def score_curves(
         axis=1,
     )
     in_anomalous = anomalous.repeat([len(curve) for curve in own])
-    heads = {"": [curve.scores for curve in own]}
-    if len(online := [curve.online_scores for curve in own if curve.online_scores is not None]) == len(own):
-        heads["online_"] = online
 
     scores: Scores = {"protocol": protocol, "num_videos": len(videos)}
     if counts[0].any():
         scores["num_frames"] = int(counts.sum())
-    for prefix, head in heads.items():
+    for kind, head in scores_by_head(own).items():
+        prefix = "online_" if kind == "online" else ""
         found, pooled = {}, np.concatenate(head)
         if counts.any(axis=1).all():
             found = ranking_scores(pooled, *counts)
@@ -47,6 +45,13 @@ def score_curves(
             found["video_roc_auc"] = ranking_scores([each.max() for each in head], anomalous)["roc_auc"]
         scores |= {prefix + name: value for name, value in found.items()}
     return scores
+
+
+def scores_by_head(curves: Sequence[ScoreCurve]) -> dict[str, list[Array]]:
+    """The `offline` ones, and the `online` ones if all curves have them."""
+    heads = {"offline": [curve.scores for curve in curves]}
+    online = [curve.online_scores for curve in curves if curve.online_scores is not None]
+    return heads | {"online": online} if len(online) == len(curves) else heads
 
 
 def is_unlocated(video: Video) -> bool:

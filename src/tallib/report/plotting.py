@@ -51,9 +51,7 @@ def plot(
     known = _truth_for(result, truth)
     if video is not None and not isinstance(result, Tubes):
         raise InputError("Only tubes are plotted on their video. tallib predict --render draws any result.")
-    if not (is_given := figure is not None):
-        figure = Picture(layout="constrained")
-    assert figure is not None
+    is_given, figure = figure is not None, figure or Picture(layout="constrained")
     if isinstance(result, ClassScores):
         height = _draw_classes(figure.subplots(), result, known)
     elif isinstance(result, BoundaryMap):

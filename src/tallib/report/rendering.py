@@ -1,9 +1,9 @@
 """Drawing on a video's frames."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
-from itertools import tee
 from pathlib import Path
 
 import numpy as np
@@ -30,13 +30,19 @@ def render(
     if output.exists() and output.samefile(video):
         raise InputError(f"{output} is the video itself. Render to another place.")
     rate = frame_rate(video, fps)
-    frames, timed = tee(each_frame(video, fit, rate))
+    times = deque[float]()  # not by `tee`, which would keep dozens of frames alive
+
+    def frames() -> Iterator[Frame]:
+        for frame in each_frame(video, fit, rate):
+            times.append(frame.time or 0)
+            yield frame
+
     # H.264 needs even sides.
     even = (
         np.pad(each, ((0, each.shape[0] % 2), (0, each.shape[1] % 2), (0, 0)), "edge")
-        for each in draw(frames)
+        for each in draw(frames())
     )
-    write_mp4(output, even, Fraction(rate).limit_denominator(1001), times=(each.time or 0 for each in timed))
+    write_mp4(output, even, Fraction(rate).limit_denominator(1001), times=iter(times.popleft, None))
 
 
 def scaled_to(least_width: int, most_width: int) -> Fit:

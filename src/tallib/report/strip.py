@@ -13,7 +13,7 @@ from tallib.report.rendering import Captions, render, scaled_to
 from tallib.report.timelines import SHOWN_SCORE, in_lanes, palette, spans
 from tallib.structures import Array, ScoreCurve, Segments
 from tallib.video.frames import Frame
-from tallib.video.inspection import frame_rate, inspect_media
+from tallib.video.inspection import IMAGES_A_SECOND, inspect_media
 
 _WIDTHS, _INCHES = (720, 8192), 10
 """A narrower timeline could not be read."""
@@ -29,7 +29,7 @@ def render_timeline(
 ) -> None:
     """Each frame names the events, or the segments that score at least `show`, in which it lies."""
     path = Path(video).expanduser()
-    end = inspect_media(path, fps=frame_rate(path, fps)).duration
+    end = inspect_media(path, fps=fps or IMAGES_A_SECOND).duration
     render(path, lambda frames: _drawn(frames, result, show, end), output, fps, scaled_to(*_WIDTHS))
 
 

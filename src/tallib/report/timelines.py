@@ -48,7 +48,8 @@ def in_lanes(segments: Segments, most_lanes: float = MOST_LANES) -> list[Bar]:
         start, end = segments.bounds[row].tolist()
         lane = next((number for number, own in enumerate(lanes) if _has_room(own, start, end)), len(lanes))
         if lane < most_lanes or (lane < _MOST_STRONG_LANES and segments.scores[row] >= _STRONG):
-            lanes += [[]] * (lane == len(lanes))
+            if lane == len(lanes):
+                lanes.append([])
             lanes[lane].insert(bisect(lanes[lane], (start, end)), (start, end))
             label = "" if segments.labels is None else str(segments.labels[row])
             bars.append(Bar(start, end, float(segments.scores[row]), label, lane, row))

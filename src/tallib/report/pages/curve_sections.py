@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tallib.metrics.frames import FRAME_RATES, frame_counts, is_unlocated
+from tallib.metrics.frames import FRAME_RATES, frame_counts, is_unlocated, scores_by_head
 from tallib.metrics.ranking import ranking_curves, ranking_scores
 from tallib.ops import intersection
 from tallib.report.pages import comparing
@@ -31,10 +31,7 @@ def curve_sections(
 def _curves(
     results: Mapping[str, ScoreCurve], videos: Sequence[Video], counts: dict[str, Array]
 ) -> list[Block]:
-    own, truth = [results[each.id] for each in videos], np.hstack(list(counts.values()))
-    heads = {"offline": [each.scores for each in own]}
-    if len(online := [each.online_scores for each in own if each.online_scores is not None]) == len(own):
-        heads["online"] = online
+    heads, truth = scores_by_head([results[each.id] for each in videos]), np.hstack(list(counts.values()))
     if truth.any(axis=1).all():
         note = "Of frames."
         curves = {name: ranking_curves(np.concatenate(each), *truth) for name, each in heads.items()}
