@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from signal import raise_signal
 
 import numpy as np
 import pytest
@@ -80,12 +81,21 @@ def weights(folder, name="last"):
 
 
 class Crash(pl.Callback):
-    def __init__(self, epoch=1):
-        self.epoch = epoch
+    """Fails as that step begins, or gets the `signal` there on the process of that `rank`."""
+
+    def __init__(self, epoch=1, batch=3, signal=None, rank=0):
+        self.place, self.signal = (epoch, batch, rank), signal
 
     def on_train_batch_start(self, trainer, pl_module, batch, batch_idx):
-        if (trainer.current_epoch, batch_idx) == (self.epoch, 3):
-            raise MemoryError
+        if (trainer.current_epoch, batch_idx, trainer.global_rank) == self.place:
+            if not self.signal:
+                raise MemoryError
+            raise_signal(self.signal)
+
+
+def crash(**settings):
+    pairs = ",".join(f"{name}:{value}" for name, value in settings.items())
+    return f"+callbacks.crash={{_target_:tests.helpers.Crash,{pairs}}}"
 
 
 def incident(name, anomalous, num_rows=40, channels=8, crops=1):

@@ -42,8 +42,8 @@ def write_movers(root, count=24):
         name, label = f"clip {number}", list(COLORS)[number % 2]
         frames, boxes = scene(number, label)
         write_scene(root / f"videos/{name}.mp4", frames)
-        videos.append((name, "test" if number < 6 else "val" if number < 8 else "train"))
+        videos.append((name, "test" if number < 6 else "val" if number < 8 else "train", label))
         rows += [(name, frame, *box, label) for frame, box in boxes.items()]
-    write_table(root / "videos.csv", ["video", "subset"], videos)
+    write_table(root / "videos.csv", ["video", "subset", "label"], videos)
     write_table(root / "boxes.csv", ["video", "frame", "x1", "y1", "x2", "y2", "label"], rows)
     return root

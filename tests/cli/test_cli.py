@@ -71,10 +71,25 @@ def test_predict_keeps_two_files_of_one_name_apart(checkpoint, tmp_path, capsys)
 
 
 @pytest.mark.parametrize(
-    ("output", "message"), [("clip.csv", "one of the inputs"), ("out.txt", ".json, .csv")]
+    ("output", "message"), [("clip.csv", "one of the inputs"), ("out.txt", ".json or .csv")]
 )
 def test_predict_refuses_a_bad_output(checkpoint, tmp_path, output, message):
     (tmp_path / "clip.csv").write_text("1,2")
     with pytest.raises(SystemExit, match=message):
         run("predict", checkpoint, tmp_path / "clip.csv", "--output", tmp_path / output)
     assert (tmp_path / "clip.csv").read_text() == "1,2"
+
+
+def test_a_command_loads_the_rest_of_torchmetrics_only_for_code_that_uses_it(checkpoint, feature_root):
+    script = f"""
+import sys
+from tallib.cli import main
+main(["predict", "{checkpoint}", "{feature_root}/features/test_00.npy"])
+assert not {{"torchmetrics.functional", "torchvision", "transformers"}} & sys.modules.keys()
+import torch
+from torchmetrics.classification import BinaryAccuracy
+from torchmetrics import MeanMetric, Metric
+assert issubclass(MeanMetric, Metric) and BinaryAccuracy()(torch.tensor([1, 0]), torch.tensor([1, 1])) == 0.5
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -8,7 +8,7 @@ import torch
 from tallib import InputError
 from tallib.formats import features as module
 from tallib.formats import find_feature_files, read_features
-from tallib.formats.files import replacing
+from tallib.formats.writing import replacing
 
 VALUES = np.array([[0.5, -1.25, 3], [2, 0, 1e-3]], np.float32)
 TABLE = pd.DataFrame(VALUES)

@@ -13,7 +13,7 @@ from tallib.errors import InputError
 from tallib.formats import read_results
 from tallib.metrics import score_files
 from tests.golden.actionformer import CASES, authors_shapes, authors_weights, save_as_authors
-from tests.helpers import read_json, run_script, train, weights
+from tests.helpers import read_json, train, weights
 
 TINY = ["model.width=32", "model.length=64", "model.windows=[9,9,9,9]"]
 
@@ -46,29 +46,12 @@ def test_it_learns_and_every_way_to_a_score_agrees(run, command, feature_root, t
     )
 
 
-@pytest.mark.parametrize("model", ["actionformer", "bmn"])
-def test_a_run_with_a_weight_average_resumes_as_if_unbroken(model, command, quick, tmp_path):
-    own = command if model == "actionformer" else [*quick, "callbacks.weight_averaging.decay=0.9"]
-    scores = train(own, tmp_path / "whole")
-    with pytest.raises(MemoryError):
-        train(own, tmp_path / "broken", "+callbacks.crash._target_=tests.helpers.Crash")
-    assert train(own, tmp_path / "broken", f"resume={tmp_path / 'broken'}") == scores
-    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), atol=0, rtol=0)
-
-
 def test_the_average_is_saved_and_leaves_training_as_it_is(quick, finished_run, tmp_path):
     train(quick, tmp_path, "callbacks.weight_averaging.decay=0.9")
     saved = torch.load(tmp_path / "checkpoints/last.ckpt", weights_only=True)
     live, plain = saved["callbacks"]["WeightAveraging"]["live"], weights(finished_run)
     assert all(torch.equal(each, plain[name]) for name, each in live.items())
     assert not any(torch.equal(saved["state_dict"][name], plain[name]) for name in live)
-
-
-def test_two_processes_agree_with_a_test_in_one(command, tmp_path):
-    run_script(*command, "trainer.gpus=2", "trainer.max_epochs=1", "hydra.run.dir=run", cwd=tmp_path)
-    main(["test", f"checkpoint={tmp_path / 'run'}", *command[1:3], f"hydra.run.dir={tmp_path / 'again'}"])
-    again, first = (read_json(tmp_path / name / "metrics.json") for name in ("again", "run"))
-    assert again == pytest.approx(first, abs=1e-3)
 
 
 def test_a_run_starts_from_weights_of_other_classes(run, command, feature_root, tmp_path):

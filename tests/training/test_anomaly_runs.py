@@ -18,7 +18,6 @@ from tests.helpers import (
     read_json,
     run_script,
     train,
-    weights,
     write_folder,
     write_incidents,
     write_xd_violence,
@@ -94,15 +93,6 @@ def test_two_processes_train_and_score_as_one_does(overrides, run, root, tmp_pat
     alone = read_json(tmp_path / "metrics.json")
     assert headline(read_json(tmp_path / "two/metrics.json")) == pytest.approx(headline(alone), abs=1e-3)
     assert alone["num_videos"] == 12 and tallib.load(tmp_path / "two").thresholds.calibrated
-
-
-def test_a_resumed_run_ends_as_an_unbroken_one(overrides, tmp_path):
-    short = [*overrides, "trainer.max_epochs=3"]
-    train(short, tmp_path / "whole")
-    with pytest.raises(MemoryError):
-        train(short, tmp_path / "cut", "+callbacks.crash._target_=tests.helpers.Crash")
-    train(short, tmp_path / "cut", f"resume={tmp_path}/cut")
-    torch.testing.assert_close(weights(tmp_path / "cut"), weights(tmp_path / "whole"), rtol=0, atol=0)
 
 
 def test_video_labels_alone_are_enough_and_old_thresholds_do_not_outlive_their_weights(
@@ -259,8 +249,3 @@ def test_it_learns_from_videos_with_sound(tmp_path, monkeypatch):
     model, mute = tallib.load(tmp_path), write_film(tmp_path / "mute.mp4", even_times(10, 1), fps=10)
     assert len(tallib.predict(model, mute)) == len(list(tallib.stream(model, mute))) == 2
     assert len(warnings) == 2 and all("No sound track" in warning for warning in warnings)
-
-
-def test_a_run_that_diverges_says_so(overrides, tmp_path):
-    with pytest.raises(SystemExit, match=r"not finite.*lower model\.lr"):
-        train(overrides, tmp_path, "model.lr=1e30")

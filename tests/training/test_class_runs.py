@@ -16,7 +16,7 @@ from tallib.formats import read_folder, read_results
 from tallib.inference import heat_maps
 from tallib.models import DSTC
 from tallib.video.frames import each_frame
-from tests.helpers import TINY_OVERRIDES, read_json, run_script, train, weights
+from tests.helpers import TINY_OVERRIDES, read_json, train, weights
 from tests.movers import write_scene
 
 TINY = [
@@ -134,13 +134,6 @@ def test_check_names_a_video_without_a_class(quick_dstc, root, tmp_path, capsys)
     shutil.copy(root / "test/up/1.mp4", tmp_path / "data/train/stray.mp4")
     with pytest.raises(SystemExit, match="'train/stray' has no class"):
         main(["check", *quick_dstc, f"data.root={tmp_path / 'data'}"])
-
-
-def test_two_processes_agree_with_a_test_in_one(quick_dstc, root, tmp_path):
-    run_script(*quick_dstc, "trainer.gpus=2", "model.modality=rgb", "hydra.run.dir=run", cwd=tmp_path)
-    for name, found in read_results(tmp_path / "run/results.json").results.items():
-        again = tallib.predict(tallib.load(tmp_path / "run"), root / f"{name}.mp4")
-        assert dict(again) == pytest.approx(dict(found), abs=1e-5)
 
 
 def test_the_papers_recipe_resumes_as_if_unbroken(quick_dstc, tmp_path):

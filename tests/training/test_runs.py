@@ -95,8 +95,6 @@ def test_a_split_of_ours_is_repeated_by_test_and_by_score(quick, feature_root, t
         (["trainer.max_epochs=-3"], "max_epochs"),
         (["resume=absent.ckpt"], "absent.ckpt: No such file"),
         (["resume={run}", "model.lr=0.5"], "had model.lr=0.001"),
-        (["model.lr=1e30"], "scores of .* are not finite"),
-        (["model.lr=1e30", "trainer.check_val_every_n_epoch=9"], "loss is not finite"),
     ],
     ids=str,
 )

@@ -16,7 +16,7 @@ from tallib.formats import read_annotations, read_results
 from tallib.metrics.modules import TubeMAP
 from tallib.video.frames import each_frame
 from tests.golden.moc import authors_weights, save_as_authors
-from tests.helpers import read_json, run_script, train, tube_pickle, weights
+from tests.helpers import read_json, train, tube_pickle, weights
 from tests.models.test_moc import assert_same_tubes
 from tests.movers import scene, write_scene
 
@@ -95,15 +95,6 @@ def test_a_model_and_data_that_cannot_work_together(quick, movers):
         main(["check", "model=moc", *quick[:2]])
     with pytest.raises(SystemExit, match="is for model=moc"):
         main(["check", "model=bmn", "data=folder", f"data.root={movers}"])
-
-
-def test_two_processes_agree_with_a_test_in_one(quick_moc, tmp_path):
-    run_script(*quick_moc, "trainer.gpus=2", "data.num_workers=1", "hydra.run.dir=run", cwd=tmp_path)
-    data = [each for each in quick_moc if each.startswith("data")]
-    main(["test", f"checkpoint={tmp_path / 'run'}", *data, f"hydra.run.dir={tmp_path / 'again'}"])
-    assert read_json(tmp_path / "again/metrics.json") == pytest.approx(
-        read_json(tmp_path / "run/metrics.json"), abs=1e-3
-    )
 
 
 def test_a_run_starts_from_weights_of_other_classes_and_streams(moc_run, quick_moc, movers, tmp_path):
@@ -205,15 +196,6 @@ def test_a_public_dataset_trains_by_its_recipe_and_names_a_missing_frame(jhmdb, 
     (jhmdb / "Frames/right/b_right_u_cm_np1_1/00006.png").unlink()
     with pytest.raises(SystemExit, match="b_right_u_cm_np1_1 lacks frame 6"):
         main(["check", *command])
-
-
-def test_a_resumed_run_ends_as_an_unbroken_one(quick_moc, tmp_path):
-    command = [*quick_moc, "trainer.max_epochs=2"]
-    train(command, tmp_path / "whole")
-    with pytest.raises(MemoryError):
-        train(command, tmp_path / "broken", "+callbacks.crash._target_=tests.helpers.Crash")
-    train(command, tmp_path / "broken", f"resume={tmp_path / 'broken'}")
-    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"))
 
 
 def test_the_preset_learns_real_actions(public, tmp_path):

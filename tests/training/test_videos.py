@@ -16,7 +16,7 @@ from tallib.data import prepare, read_demo
 from tallib.data.demo_scenes import FPS, Scene
 from tallib.formats import read_folder, read_results, read_thumos14
 from tallib.formats.cache import cache_folder
-from tallib.formats.files import write_json
+from tallib.formats.writing import write_json
 from tallib.ops import iou
 from tallib.structures import Extraction, TimeGrid
 from tests.films import even_times, numbered, write_film

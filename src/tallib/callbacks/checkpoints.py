@@ -1,18 +1,35 @@
 """checkpoints/last.ckpt and checkpoints/best.ckpt."""
 
+import logging
 import math
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pytorch_lightning as pl
 from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.plugins import TorchCheckpointIO
+from torch.nn.utils import get_total_norm
 
+from tallib.callbacks.stopping import StopRequest
 from tallib.errors import InputError, require_choice, some
-from tallib.formats.files import copy_file, read_torch, replacing
+from tallib.formats.files import read_torch
+from tallib.formats.writing import copy_file, write_torch
+from tallib.models import TaskModule
+
+log = logging.getLogger(__name__)
 
 _MOST_TIME_SAVING = 0.05
 """Where epochs take a blink, some go unsaved: never the best by validation or the final one."""
+
+
+class _WholeFiles(TorchCheckpointIO):
+    """Lightning's own makes two copies in memory, and a third in the system's temporary folder."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
+    ) -> None:
+        write_torch(Path(path), checkpoint)
 
 
 class Checkpoints(Checkpoint):
@@ -20,6 +37,7 @@ class Checkpoints(Checkpoint):
 
     Unlike Lightning's `ModelCheckpoint` it serialises once an epoch, never leaves half a file, and
     remembers the best score when a run is resumed in another directory.
+    Ctrl-C or SIGTERM saves the run after the present step, and ends it.
     `monitor=None` takes the model's own choice.
     """
 
@@ -28,6 +46,7 @@ class Checkpoints(Checkpoint):
         self.monitor, self._sign = monitor, 1 if mode == "max" else -1
         self.best_score: float | None = None
         self._next_save, self._validated_step = -math.inf, -1
+        self._stop = StopRequest()
 
     def state_dict(self) -> dict[str, Any]:
         return {"best_score": self.best_score}
@@ -56,6 +75,32 @@ class Checkpoints(Checkpoint):
             return False
         return read_torch(path).get("callbacks", {}).get(self.state_key) == self.state_dict()
 
+    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        if not trainer.fast_dev_run:  # type: ignore[attr-defined]
+            self._stop.listen()
+
+    def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        self._stop.stop_listening()
+        if self._stop.is_made(trainer):
+            self._exit(trainer)
+
+    def on_exception(
+        self, trainer: pl.Trainer, pl_module: pl.LightningModule, exception: BaseException
+    ) -> None:
+        self._stop.stop_listening()
+
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, pl_module: pl.LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        # Gathered gradients are not saved, and an epoch's last step is saved with its validation.
+        done = batch_idx + 1
+        can_pause = done < trainer.num_training_batches and not done % trainer.accumulate_grad_batches
+        if can_pause and self._stop.is_made(trainer):
+            if isinstance(pl_module, TaskModule):
+                pl_module.require_finite_losses()
+            self._save(trainer, as_best=self.best_score is None)
+            self._exit(trainer)
+
     def on_validation_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self._validated_step = trainer.global_step
 
@@ -76,20 +121,34 @@ class Checkpoints(Checkpoint):
             or trainer.global_step == trainer.max_steps
         )
         due = ending or (improved and score is not None) or time.monotonic() >= self._next_save
-        if trainer.strategy.broadcast(due):
+        stopping = self._stop.is_made(trainer)
+        if stopping or trainer.strategy.broadcast(due):
             started = time.monotonic()
-            self._save(trainer, improved)
+            self._save(trainer, as_best=improved)
             self._next_save = started + (time.monotonic() - started) / _MOST_TIME_SAVING
+        if stopping:
+            self._exit(trainer)
 
-    def _save(self, trainer: pl.Trainer, improved: bool) -> None:
+    def _save(self, trainer: pl.Trainer, as_best: bool) -> None:
+        # A finite loss can have gradients that are not, and only the next step would show it.
+        if not get_total_norm(trainer.lightning_module.parameters(), math.inf).isfinite():
+            raise InputError(
+                f"The weights are not finite after step {trainer.global_step - 1}. Try a lower model.lr."
+            )
+        strategy, usual = trainer.strategy, trainer.strategy.checkpoint_io
+        strategy.checkpoint_io = _WholeFiles()
+        try:
+            trainer.save_checkpoint(self.best if as_best else self.last, weights_only=False)
+        finally:
+            strategy.checkpoint_io = usual
+        if as_best and trainer.is_global_zero:
+            copy_file(self.best, self.last)
+        strategy.barrier()
+
+    def _exit(self, trainer: pl.Trainer) -> NoReturn:
         if trainer.is_global_zero:
-            with replacing(self.last) as scratch:
-                trainer.save_checkpoint(scratch, weights_only=False)
-                if improved:
-                    copy_file(scratch, self.best)
-        else:
-            trainer.save_checkpoint(self.last, weights_only=False)  # takes part, and writes nothing
-        trainer.strategy.barrier()
+            log.info(f"Saved step {trainer.global_step}. To go on, add resume={self.folder.parent}")
+        self._stop.exit(trainer)
 
     def _score(self, trainer: pl.Trainer) -> float | None:
         logged = trainer.callback_metrics

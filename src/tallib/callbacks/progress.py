@@ -23,6 +23,10 @@ class ProgressBar(TQDMProgressBar):
         if not sys.stdout.isatty():
             self.disable()
 
+    def on_train_start(self, trainer: pl.Trainer, *_: Any) -> None:
+        super().on_train_start()
+        self.on_train_epoch_start(trainer)  # which an epoch that is resumed in its middle does not get
+
     def get_metrics(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> dict[str, Any]:
         shown = {
             name: value for name, value in super().get_metrics(trainer, pl_module).items() if name != "v_num"
@@ -45,6 +49,8 @@ class EpochLine(pl.Callback):
     def on_train_epoch_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         self._started = self._trained = time.perf_counter()
         self._samples = 0
+
+    on_train_start = on_train_epoch_start
 
     def on_train_batch_end(
         self, trainer: pl.Trainer, pl_module: pl.LightningModule, outputs: Any, batch: Any, batch_idx: int

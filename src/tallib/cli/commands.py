@@ -7,6 +7,7 @@ from typing import Any
 
 from tallib.errors import Faults, InputError
 from tallib.garbage import collection_paused
+from tallib.startup import loading_lightning
 
 
 def extract(
@@ -28,9 +29,10 @@ def extract(
     named = named_inputs(inputs, find_videos)
     extraction = Extraction(DEFAULT_EXTRACTORS)
     if like:
-        from tallib.data.sources import OUTSIDE_FEATURES
-        from tallib.inference import read_checkpoint
-        from tallib.models.features import saved_extraction
+        with loading_lightning():
+            from tallib.data.sources import OUTSIDE_FEATURES
+            from tallib.inference import read_checkpoint
+            from tallib.models.features import saved_extraction
 
         if not (saved := saved_extraction(read_checkpoint(like))):
             raise InputError(f"{like}: {OUTSIDE_FEATURES}")
@@ -46,7 +48,8 @@ def extract(
 
 
 def _load(checkpoint: Path) -> object:
-    from tallib.inference import load  # only a checkpoint is worth importing Lightning for
+    with loading_lightning():  # which only a checkpoint is worth
+        from tallib.inference import load
 
     return load(checkpoint)
 
@@ -87,7 +90,7 @@ def score(
 
 
 def export(checkpoint: Path, recipe: str | None, model_class: str | None, output: Path) -> None:
-    with collection_paused(for_good=True):
+    with loading_lightning():
         from tallib.inference.exporting import check_export_path, export
         from tallib.inference.loading import load
         from tallib.inference.own_code import named_class

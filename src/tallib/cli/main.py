@@ -1,15 +1,18 @@
 """Parses the arguments, and turns a user's mistake into a line or two."""
 
 import argparse
+import errno
 import io
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from tallib import __version__
 from tallib.cli import commands, predicting
+from tallib.cli.signals import Terminated, sigterm_as_interrupt
 from tallib.errors import InputError
 
 _HYDRA_COMMANDS = {
@@ -23,24 +26,32 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     _set_up_screen()
     try:
-        if arguments and arguments[0] in _HYDRA_COMMANDS:
-            from tallib.training import run_command
-
-            run_command(arguments[0], arguments[1:])
-        else:
-            options = vars(_parser().parse_args(arguments))
-            options.pop("command")(**options)
+        with sigterm_as_interrupt():
+            _run(arguments)
     except InputError as error:
         sys.exit(f"Error: {error}")
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            where = error.filename or "The run's logs"
+            sys.exit(f"Error: {where}: {error.strerror}. Free some space, and repeat or resume the command.")
         if not error.filename:
             raise
         sys.exit(f"Error: {error.filename2 or error.filename}: {error.strerror}.")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    except KeyboardInterrupt as stop:
+        sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))
+
+
+def _run(arguments: Sequence[str]) -> None:
+    if arguments and arguments[0] in _HYDRA_COMMANDS:
+        from tallib.training import run_command
+
+        run_command(arguments[0], arguments[1:])
+    else:
+        options = vars(_parser().parse_args(arguments))
+        options.pop("command")(**options)
 
 
 def _set_up_screen() -> None:

@@ -1,8 +1,7 @@
 """`tallib predict --online`: results, as the video goes on."""
 
-import signal
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from tallib.errors import Faults
@@ -35,7 +34,8 @@ def follow(
         for line in _lines(update, least_shown):
             print(f"{name}  {line}", flush=True)
 
-    with _ending_on_signals():
+    # Ctrl-C or a service's stop is how a camera's stream ends, so the results must still be written.
+    with suppress(KeyboardInterrupt):
         for name, source in sources.items():
             with faults.collect(), closing(stream(model, source, **settings)) as updates:
                 for update in updates:
@@ -60,14 +60,3 @@ def _lines(update: ScoreUpdate | TubeUpdate, least_shown: float) -> Iterator[str
     for tube in update.finished:
         if tube.score >= least_shown:
             yield f"TUBE  frames {tube.start_frame} to {tube.end_frame}  {tube.score:.3f}  {tube.label}"
-
-
-@contextmanager
-def _ending_on_signals() -> Iterator[None]:
-    """Ctrl-C or a service's stop is how a camera's stream ends, so the results must still be written."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with suppress(KeyboardInterrupt):
-            yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

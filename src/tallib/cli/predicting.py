@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tallib.cli.commands import count_videos, devices_of
 from tallib.errors import Faults, InputError
-from tallib.garbage import collection_paused
+from tallib.startup import loading_lightning
 
 if TYPE_CHECKING:
     from tallib.models import TaskModule
@@ -31,18 +31,17 @@ def predict(
     layer: int | None,
 ) -> None:
     from tallib.formats import read_class_scores
-    from tallib.formats.results import check_result_path, write_results
+    from tallib.formats.results import RESULT_SUFFIXES, write_results
+    from tallib.formats.writing import require_writable
 
-    targets = [
-        (path, suffixes) for path, suffixes in ((output, (".json", ".csv")), (report, (".html",))) if path
-    ]
-    for path, suffixes in targets:
-        check_result_path(path, (), suffixes)
+    targets = {path: kinds for path, kinds in ((output, RESULT_SUFFIXES), (report, (".html",))) if path}
+    for path, suffixes in targets.items():
+        require_writable(path, suffixes)
     if online and class_scores:
         raise InputError("--class-scores labels segments, and --online finds none.")
     if malformed := [each for each in option if "=" not in each]:
         raise InputError(f"--option takes KEY=VALUE, not {malformed[0]!r}.")
-    with collection_paused(for_good=True):
+    with loading_lightning():
         from tallib.cli.online import follow
         from tallib.cli.showing import Showing
         from tallib.inference import predict_each
@@ -56,8 +55,9 @@ def predict(
         raise InputError("--render reads a video a second time, so it needs a file or a folder of images.")
     sources = _sources(model, [Path(each) for each in inputs if each not in live], duration)
     files = [path for each in sources.values() for path in (each if isinstance(each, list) else [each])]
-    for path, suffixes in targets:
-        check_result_path(path, filter(None, [checkpoint, class_scores, *files]), suffixes)
+    for path in filter(Path.exists, targets):
+        if any(each and each.exists() and path.samefile(each) for each in (checkpoint, class_scores, *files)):
+            raise InputError(f"{path} is one of the inputs. Name another file for the results.")
     showing = Showing(model, sources, render, show, layer, fps, duration)
     # The faults are raised last, so that one bad file does not lose the results of the others.
     with Faults() as faults:

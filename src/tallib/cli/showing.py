@@ -6,6 +6,7 @@ from typing import Any
 
 from tallib.errors import InputError, require_number, some
 from tallib.formats.media import is_feature_file
+from tallib.formats.writing import require_writable
 from tallib.inference import heat_maps
 from tallib.models import DSTC, FeatureModule, RecognitionModule, SegmentModule, TaskModule, TubeModule
 from tallib.report import render_heat, render_timeline, render_tubes
@@ -85,6 +86,8 @@ def _rendered_paths(folder: Path, sources: dict[str, Path]) -> dict[str, Path]:
     """Inputs that share an id go by their paths, which must not lead out of the folder."""
     parts = {name: [part for part in name.split("/") if part not in ("", "..")] for name in sources}
     paths = {name: folder / f"{'/'.join(own)}.mp4" for name, own in parts.items()}
+    for path in paths.values():
+        require_writable(path, (".mp4",))
     inputs = {path.resolve() for path in sources.values()}
     if taken := [path for path in paths.values() if path.resolve() in inputs]:
         raise InputError(f"{taken[0]} is one of the inputs. Name another folder for --render.")

@@ -45,7 +45,8 @@ class Bags(Batches[BagBatch]):
         for padded, sample in zip(features.numpy(), samples, strict=True):
             padded[: len(sample)], padded[len(sample) :] = sample, 0
         labels = torch.tensor([video.is_anomalous for video, _ in bags], dtype=torch.float32)
-        return BagBatch(features, torch.tensor([len(sample) for sample in samples]), labels)
+        lengths = torch.tensor([len(sample) for sample in samples])
+        return BagBatch(features, lengths, labels, video_ids=[video.id for video, _ in bags])
 
 
 class TrainingBags(Bags):

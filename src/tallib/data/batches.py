@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Self, TypeVar
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -19,6 +19,9 @@ _PADDING_WORTH_A_CALL = 256
 class Batch:
     """A subclass has tensors as its first fields, in the order that its model's `objective` takes them."""
 
+    video_ids: Sequence[str] = field(default=(), kw_only=True)
+    """Of the samples, in training."""
+
     @property
     def tensors(self) -> tuple[Tensor, ...]:
         return tuple(self._named_tensors().values())
@@ -31,11 +34,12 @@ class Batch:
         return self._with(Tensor.pin_memory)
 
     def _named_tensors(self) -> dict[str, Tensor]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, Tensor)}
 
     def _with(self, change: Callable[[Tensor], Tensor]) -> Self:
-        return replace(self, **{name: change(tensor) for name, tensor in self._named_tensors().items()})
+        changed: dict[str, Any] = {name: change(tensor) for name, tensor in self._named_tensors().items()}
+        return replace(self, **changed)
 
 
 _Batch = TypeVar("_Batch", bound=Batch)

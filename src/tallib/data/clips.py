@@ -87,4 +87,5 @@ class TrainingClips(Batches[ClipBatch]):
                 )
             for name, read in self.store.read(self.videos[index], start, start + places.max() + 1).items():
                 framing.draw(read[places], images[name][row].numpy(), name == "flow")
-        return ClipBatch(self._labels[[index for index, _ in keys]], **images)
+        indices = [index for index, _ in keys]
+        return ClipBatch(self._labels[indices], **images, video_ids=[self.videos[at].id for at in indices])

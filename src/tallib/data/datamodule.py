@@ -42,7 +42,7 @@ class TaskDataModule(pl.LightningDataModule):
         self.batch_size, self.num_workers = batch_size, num_workers
         self.seed = torch.initial_seed() if seed is None else seed
         self.train_samples: Batches[Any] | None = None
-        self._resumed_epoch = 0
+        self._resumed_at = 0, 0
 
     def evaluation_batches(self, videos: Sequence[Video], size: int) -> tuple[Batches[Any], list[range]]:
         """A dataset of these videos, and the keys of each batch."""
@@ -69,13 +69,16 @@ class TaskDataModule(pl.LightningDataModule):
 
     def state_dict(self) -> dict[str, Any]:
         assert self.trainer
-        return {"epoch": self.trainer.fit_loop.epoch_progress.current.processed}  # type: ignore[attr-defined]
+        loop = self.trainer.fit_loop
+        epochs: Any = loop.epoch_progress.current
+        batches: Any = loop.epoch_loop.batch_progress.current
+        return {"epoch": epochs.processed, "batch": batches.processed * (epochs.started > epochs.processed)}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._resumed_epoch = state_dict["epoch"]
+        self._resumed_at = state_dict["epoch"], state_dict.get("batch", 0)
 
     def teardown(self, stage: str) -> None:
-        self._resumed_epoch = 0
+        self._resumed_at = 0, 0
 
     def setup(self, stage: str) -> None:
         if self.trainer and stage == "fit" and not self.data.val:
@@ -89,7 +92,7 @@ class TaskDataModule(pl.LightningDataModule):
         seed = self.trainer.strategy.broadcast(self.seed) if self.trainer else self.seed
         batches = ShuffledBatches(len(self.train_samples), self.batch_size, seed, rank, processes)
         # On resuming, loading starts before Lightning tells the sampler the epoch.
-        batches.set_epoch(self._resumed_epoch)
+        batches.start_at(*self._resumed_at)
         return self._loader(self.train_samples, batches)
 
     def val_dataloader(self) -> DataLoader[Any]:

@@ -1,12 +1,12 @@
 """A small generated dataset of real video files, written in the layout of a user's own folder."""
 
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tallib.errors import InputError
 from tallib.formats import read_folder
 from tallib.formats.tables import write_table
+from tallib.formats.writing import replacing
 from tallib.structures import Video
 
 _SUBSETS = {"train": 20, "val": 8, "test": 8}
@@ -17,14 +17,12 @@ def read_demo(root: str | Path, *, task: str | None = None) -> list[Video]:
     """The demo videos, which are written to `root` first if it does not exist."""
     root = Path(str(root)).expanduser()
     if not root.exists():
-        root.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
-            _write_demo(Path(scratch, "demo"))
-            try:
-                Path(scratch, "demo").rename(root)
-            except OSError:
-                if not root.exists():  # else another run has just written the same files
-                    raise
+        try:
+            with replacing(root) as scratch:
+                _write_demo(scratch)
+        except OSError:
+            if not root.exists():  # else another run has just written the same files
+                raise
     if not (root / "videos").is_dir():
         raise InputError(f"{root} lacks the demo's videos/. Delete it, and it is generated again.")
     return read_folder(root, task=task)

@@ -13,6 +13,10 @@ class ShuffledBatches(DistributedSampler[Any]):
     def __init__(self, size: int, batch_size: int, seed: int, rank: int, processes: int) -> None:
         super().__init__(range(size), processes, rank, seed=seed)  # type: ignore[arg-type]
         self.size, self.batch_size = size, batch_size
+        self._done: dict[int, int] = {}
+
+    def start_at(self, epoch: int, batch: int) -> None:
+        self.epoch, self._done = epoch, {epoch: batch}
 
     def __len__(self) -> int:
         return -(-self.size // self.batch_size)
@@ -22,7 +26,7 @@ class ShuffledBatches(DistributedSampler[Any]):
         # The last batch is filled up from the start of the order, so all steps have one shape.
         order = np.resize(random.permutation(self.size), (len(self), self.batch_size))
         keys = np.stack([order, random.integers(2**62, size=order.shape)], axis=-1)
-        return iter(keys[:, self.rank :: self.num_replicas].tolist())
+        return iter(keys[self._done.get(self.epoch, 0) :, self.rank :: self.num_replicas].tolist())
 
 
 class FixedBatches(DistributedSampler[Any]):

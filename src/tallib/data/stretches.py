@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -42,5 +43,5 @@ class EvaluationStretches(Batches[Stretch]):
     def __getitem__(self, keys: range) -> Stretch:
         video, start, stop = self._stretches[keys[0]]
         images: Images = self.store.read(video, start, stop)
-        tensors = {name: torch.from_numpy(each) for name, each in images.items()}
+        tensors: dict[str, Any] = {name: torch.from_numpy(each) for name, each in images.items()}
         return Stretch(video, stop >= footage_of(video).num_frames, **tensors)

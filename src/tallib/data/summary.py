@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallib.data.loading import features_of
-from tallib.errors import InputError
+from tallib.errors import InputError, require_number, require_positive
 from tallib.structures import Array, Video, class_names
 
-_SAME_RATE = 0.02
+_SAME_RATE, _MOST_MARGIN = 0.02, 10**6
 _SAMPLED_VIDEOS, _SAMPLED_ROWS = 200, 10_000
 
 
@@ -22,6 +22,11 @@ class FeatureTiming:
     stated: bool = False
     """Whether the rate was given. If not, the rows were spread over each duration."""
     margin: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.rate is not None:
+            require_positive("The features' rate", self.rate)
+        require_number("The features' margin, in rows,", self.margin, -_MOST_MARGIN, _MOST_MARGIN)
 
     @classmethod
     def of(cls, videos: Sequence[Video]) -> "FeatureTiming":

@@ -35,7 +35,8 @@ class TruncatedVideos(TrainingWindows):
         random = np.random.default_rng((seed, index))
         first, size, bounds, kept = truncated(bounds, steps.size, self.sampling.length, margin, random)
         rows = self.cut(index, TimeGrid(steps.start + first * steps.step, steps.step, size))
-        return Sample(rows[first : first + size] if is_rescaled else rows, bounds, labels[kept], size)
+        rows = rows[first : first + size] if is_rescaled else rows
+        return Sample(rows, bounds, labels[kept], size, self.videos[index].id)
 
 
 def truncated(

@@ -103,10 +103,11 @@ class TrainingTubelets(Batches[TubeletBatch]):
             name: self.empty(len(keys), count, wanted.height, wanted.width, 3, dtype=torch.uint8)
             for name, count in lengths.items()
         }
-        actors = []
+        actors, names = [], []
         for row, (index, seed) in enumerate(keys):
             random = np.random.default_rng(seed)
             number, start = random.choice(self._choices[index]).tolist()
+            names.append(self.videos[number].id)
             boxes, labels, whole = self._actors(number, start)
             framing = Framing.whole()
             if self.augment:
@@ -125,7 +126,7 @@ class TrainingTubelets(Batches[TubeletBatch]):
         for row, values in enumerate(actors):
             for column, value in zip(columns, values, strict=True):
                 column[row, : len(value)] = torch.from_numpy(value)
-        return TubeletBatch(*columns, **images)
+        return TubeletBatch(*columns, **images, video_ids=names)
 
     def _actors(self, number: int, start: int) -> tuple[Array, Array, Array]:
         """Of the tubes that touch the window. Where one has no box, it has its nearest."""

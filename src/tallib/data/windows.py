@@ -62,6 +62,7 @@ class Sample(NamedTuple):
     segments: Array
     labels: Array
     length: int
+    video_id: str
 
 
 class Windows(Batches[WindowBatch]):
@@ -168,7 +169,7 @@ class TrainingWindows(Windows):
         return len(self.windows) + self.num_background
 
     def __getitem__(self, keys: Sequence[tuple[int, int]]) -> WindowBatch:
-        features, segments, labels, lengths = zip(*(self.sample(*key) for key in keys), strict=True)
+        features, segments, labels, lengths, names = zip(*(self.sample(*key) for key in keys), strict=True)
         # A few widths for all batches keep the number of CUDA graphs small.
         width = 4 ** math.ceil(math.log(max(2, *map(len, segments)), 4))
         return WindowBatch(
@@ -176,6 +177,7 @@ class TrainingWindows(Windows):
             _padded(segments, width, _NO_SEGMENT).float(),
             _padded(labels, width, _NO_CLASS),
             lengths=self._lengths(lengths),
+            video_ids=names,
         )
 
     def _holds_segment(self, video_index: int, window: TimeGrid) -> bool:
@@ -188,7 +190,8 @@ class TrainingWindows(Windows):
         seen = intersection(bounds, np.array([0, window.size])) > 0
         steps = self.steps[video]
         length = min(window.size, round((steps.start + steps.span - window.start) / window.step))
-        return Sample(self.cut(video, window), bounds[seen], self.labels[video][seen], length)
+        rows = self.cut(video, window)
+        return Sample(rows, bounds[seen], self.labels[video][seen], length, self.videos[video].id)
 
     def _plain_window(self, index: int) -> tuple[int, TimeGrid]:
         video, first = self.windows[index]

@@ -11,7 +11,7 @@ from tallib.extractors.choosing import Extractors, with_extractors
 from tallib.extractors.pipeline import extract_all
 from tallib.extractors.sources import inspect_videos
 from tallib.formats.extracted import read_extracted
-from tallib.formats.files import copy_file
+from tallib.formats.writing import copy_file
 from tallib.structures import Array, Extraction, Video
 from tallib.structures.extraction import DEFAULT_RATE
 

@@ -11,7 +11,8 @@ import orjson
 from tallib.errors import Faults, InputError, require_positive
 from tallib.formats.cache import cache_folder, state_digest
 from tallib.formats.extracted import EXTRACTION_FORMAT
-from tallib.formats.files import read_json, reading, write_json
+from tallib.formats.files import read_json, reading
+from tallib.formats.writing import write_json
 from tallib.structures import Extraction, Video
 from tallib.video import Media, inspect_media
 from tallib.video.image_folders import frame_files

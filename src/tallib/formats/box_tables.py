@@ -67,7 +67,9 @@ def read_box_table(path: Path, listed: Iterable[Video] = (), *, scored: bool = F
 def _box(row: Row, scored: bool) -> _Box:
     frame = row.number("frame")
     if not (frame.is_integer() and 0 <= frame < MOST_FRAMES) or ":" in row.cells["frame"]:
-        raise InputError(f"{row.origin}: the frame {row.cells['frame']!r} is not a frame's number, from 0.")
+        raise InputError(
+            f"{row.origin}: the frame {row.cells['frame'][:80]!r} is not a frame's number, from 0."
+        )
     x1, y1, x2, y2 = corners = tuple(map(row.number, _CORNERS))
     if not scored and (x2 <= x1 or y2 <= y1):
         raise InputError(

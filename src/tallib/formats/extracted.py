@@ -9,8 +9,9 @@ import numpy as np
 import orjson
 
 from tallib.errors import InputError
-from tallib.formats.files import reading, replacing
+from tallib.formats.files import reading
 from tallib.formats.json_annotations import expecting
+from tallib.formats.writing import replacing
 from tallib.structures import Array, Extraction
 
 EXTRACTION_FORMAT = 1

@@ -1,8 +1,6 @@
 """Feature files: .npy, .npz, .pt and .csv, each of shape [time, channels]."""
 
 import re
-import zipfile
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +10,8 @@ import numpy as np
 
 from tallib.errors import InputError, some
 from tallib.formats.cache import cache_folder, state_digest, writing_cache
-from tallib.formats.files import read_text, read_torch, reading, replacing
+from tallib.formats.files import read_text, read_torch, reading, require_file
+from tallib.formats.writing import replacing
 from tallib.structures import Array
 from tallib.structures.extraction import CROPS
 
@@ -21,6 +20,8 @@ _ARRAY_NAMES = ("features", "feats", "feature", "feat")
 _INDEX_COLUMNS = ("", "unnamed: 0", "index", "frame", "time", "timestamp")
 """A first column of such a name numbers the rows."""
 _CACHE_FORMAT = 1
+_MOST_BYTES = 2**34
+"""Of one video's features, as float32."""
 
 
 def read_features(path: Path, *, lazy: bool = False, crops: bool = False) -> Array:
@@ -31,6 +32,7 @@ def read_features(path: Path, *, lazy: bool = False, crops: bool = False) -> Arr
     suffix = path.suffix.lower()
     if suffix not in FEATURE_SUFFIXES:
         raise InputError(f"{path} is not a feature file ({', '.join(FEATURE_SUFFIXES)}).")
+    require_file(path, _MOST_BYTES)
     try:
         with reading(path):
             if suffix == ".csv":
@@ -41,10 +43,12 @@ def read_features(path: Path, *, lazy: bool = False, crops: bool = False) -> Arr
                 content = np.load(path, mmap_mode="r" if lazy else None, allow_pickle=False)
                 if isinstance(content, np.lib.npyio.NpzFile):
                     with content as archive:
+                        assert archive.zip
+                        _require_size(str(path), sum(each.file_size for each in archive.zip.infolist()))
                         content = _only_array(path, archive)
     except InputError:
         raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # what a damaged file raises depends on where it is damaged
         raise InputError(f"{path} is cut off, or is not a {suffix} file of numbers.") from error
     if isinstance(content, np.memmap) and (content.ndim == 2 or (crops and content.ndim == 3)):
         return with_crop_axis(content) if crops else content
@@ -61,8 +65,12 @@ def as_features(values: Any, origin: str, *, crops: bool = False) -> Array:
     It comes back as the first, the crops averaged, or with `crops` as the second.
     """
     if hasattr(values, "detach"):
-        values = values.detach().cpu().float()
-    features = np.asarray(values)
+        _require_size(origin, 4 * values.numel())  # a view may be far larger than its file
+        values = values.detach().cpu().to_dense().float()
+    try:
+        features = np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{origin} must hold one array [time, channels].") from error
     if features.dtype.kind not in "biuf":
         raise InputError(f"{origin} must hold numbers, not values of type {features.dtype}.")
     if not features.size or not (features.ndim == 2 or (features.ndim == 3 and features.shape[1] in CROPS)):
@@ -76,6 +84,13 @@ def as_features(values: Any, origin: str, *, crops: bool = False) -> Array:
         row = np.isfinite(features).reshape(len(features), -1).all(axis=1).argmin()
         raise InputError(f"{origin}, row {row} (from 0): a value is NaN or infinite. Extract it again.")
     return with_crop_axis(features) if crops else features
+
+
+def _require_size(origin: str, size: int) -> None:
+    if size > _MOST_BYTES:
+        raise InputError(
+            f"{origin} holds more than the limit of {_MOST_BYTES // 2**30} GiB. Cut it into parts."
+        )
 
 
 def needs_parsing(path: Path) -> bool:

@@ -1,16 +1,17 @@
-"""Reading that fails with the file's name, and writing that is all or nothing."""
+"""Reading that fails with the file's name."""
 
 import pickle
-import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import orjson
 
 from tallib.errors import InputError
+
+MOST_TEXT_BYTES = 2**32
+"""Of a table, a list, a JSON file or text features."""
 
 
 @contextmanager
@@ -21,19 +22,37 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}.") from error
 
 
-def read_text(path: Path) -> str:
+def require_file(path: Path, most_bytes: int) -> None:
+    """Refuse unread what has no end, or is larger than that."""
+    with reading(path):
+        size = path.stat().st_size
+    if path.is_fifo() or path.is_char_device():
+        raise InputError(f"{path} is a pipe or a device. Save its content as a file.")
+    if size > most_bytes:
+        raise InputError(f"{path} is larger than the limit of {most_bytes // 2**30} GiB. Cut it into parts.")
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    require_file(path, MOST_TEXT_BYTES)
     try:
-        with reading(path):
-            return path.read_text(encoding="utf-8-sig")
+        with reading(path), path.open(encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
 
 
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
+        return file.read()
+
+
 def numbered_lines(path: Path) -> Iterator[tuple[str, str]]:
     """The origin and the text of each line that has any."""
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
-        if text := line.strip():
-            yield f"{path}, row {number}", text
+    with open_text(path) as file:
+        for number, line in enumerate(file, start=1):
+            if text := line.strip():
+                yield f"{path}, row {number}", text
 
 
 def read_json(path: Path) -> Any:
@@ -56,29 +75,6 @@ def read_torch(path: Path) -> Any:
             ) from error
         except Exception as error:  # what a damaged file raises depends on where it is damaged
             raise InputError(f"{path} is not a torch file, or is cut off.") from error
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that becomes `path` if the block succeeds, so that no reader sees half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
-def copy_file(source: Path, target: Path) -> None:
-    with replacing(target) as scratch:
-        shutil.copyfile(source, scratch)
-
-
-def write_json(path: Path, content: object, *, indent: bool = False) -> None:
-    options = orjson.OPT_APPEND_NEWLINE | (orjson.OPT_INDENT_2 if indent else 0)
-    with replacing(path) as scratch:
-        scratch.write_bytes(orjson.dumps(content, option=options))
 
 
 def file_in(folder: Path, *names: str) -> Path | None:

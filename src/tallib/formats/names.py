@@ -30,7 +30,7 @@ def video_id(name: str) -> str:
 
 def subset_name(text: str, origin: str) -> str:
     if (subset := SUBSETS.get(text.strip().casefold())) is None:
-        raise InputError(f"{origin}: the subset must be train, val or test, not {text!r}.")
+        raise InputError(f"{origin}: the subset must be train, val or test, not {text[:80]!r}.")
     return subset
 
 

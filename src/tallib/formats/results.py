@@ -1,24 +1,25 @@
 """Result files: ours, ActivityNet's and THUMOS14's."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from tallib.errors import InputError, require_choice
+from tallib.errors import InputError
 from tallib.formats.box_tables import BOX_COLUMNS, read_box_table
 from tallib.formats.class_results import class_entries, classes_from_entries, is_class_table, read_class_table
 from tallib.formats.curve_results import CURVE_COLUMNS, curve_entry, curve_from_entry, read_curve_table
-from tallib.formats.files import read_json, reading, write_json
+from tallib.formats.files import read_json, reading
 from tallib.formats.json_annotations import expecting
 from tallib.formats.segment_results import from_entries, segments_by_video, to_entries
 from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_table
 from tallib.formats.tables import has_columns, write_table
 from tallib.formats.thumos14_text import read_detections
 from tallib.formats.tube_results import tube_entries, tubes_from_entries
+from tallib.formats.writing import require_writable, write_json
 from tallib.garbage import collection_paused
 from tallib.structures import ClassScores, Result, ScoreCurve, Segments, Tubes
 
@@ -27,6 +28,7 @@ PROPOSALS_FILE = "proposals.json"
 REPORT_FILE = "report.html"
 RESULT_FILES = (METRICS_FILE, "results.json", PROPOSALS_FILE, REPORT_FILE)
 """What a test leaves in its directory."""
+RESULT_SUFFIXES = (".json", ".csv")
 _VERSION = "tallib 1"
 
 
@@ -43,17 +45,6 @@ class ResultFile:
     """If they are a run's tubes: each video's width and height, to which its true boxes were clipped."""
 
 
-def check_result_path(
-    path: Path, inputs: Iterable[Path] = (), suffixes: Iterable[str] = (".json", ".csv")
-) -> None:
-    """Refuse, before the work is done, a path that results cannot or must not go to."""
-    require_choice(f"The suffix of {path}", path.suffix.lower(), suffixes)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file for the results.")
-    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-        raise InputError(f"{path} is one of the inputs. Name another file for the results.")
-
-
 def write_results(
     path: str | Path,
     results: Mapping[str, Result],
@@ -68,7 +59,7 @@ def write_results(
     that its results were made from, and for tubes the `frame_sizes`.
     """
     path = Path(path)
-    check_result_path(path)
+    require_writable(path, RESULT_SUFFIXES)
     if path.suffix.lower() == ".csv":
         header = ["video", *next(iter(results.values()), Segments()).columns()]
         write_table(path, header, ([video, *row] for video, found in results.items() for row in _rows(found)))

@@ -1,20 +1,20 @@
 """CSV tables as people save them."""
 
 import csv
-import io
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple
 
 from tallib.errors import Faults, InputError
-from tallib.formats.files import read_text, replacing
+from tallib.formats.files import open_text
+from tallib.formats.writing import replacing
 
 _SEPARATORS = ",;\t|"
-_MOST_LINES_ABOVE_HEADER = 50
+_MOST_LINES_ABOVE_HEADER, _MOST_BEFORE_ROWS = 50, 2**20
 _SYNONYMS = {
     "video": "videoid videoname videopath videofile file filename filepath path clip clipid name id",
     "start": "starttime tstart begin onset from",
@@ -44,16 +44,21 @@ _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d)([.,]\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s'])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
-_Header: TypeAlias = tuple[str, int, list[str], dict[str, int]]
-"""The separator, the line's number and cells, and the index of each known column."""
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class _Header(NamedTuple):
+    separator: str
+    line: int
+    titles: list[str]
+    columns: dict[str, int]
+    """The index of each known one."""
+
+
+class Row(NamedTuple):
     origin: str
     cells: dict[str, str]
     """By the columns' standard names. Empty cells are left out."""
-    decimal_mark: str | None
+    decimal_mark: Callable[[], str | None]
     """What the rest of the table says, which settles whether 1,234 is above a thousand."""
 
     def text(self, column: str) -> str:
@@ -72,9 +77,9 @@ class Row:
             return float(f"{whole}.{decimals.lstrip('.,')}")
         digits = re.sub(r"\s*(s|secs?|seconds?)$", "", text)
         if unclear := _MAYBE_THOUSANDS.fullmatch(digits):
-            if unclear[1] != (self.decimal_mark or "."):
+            if unclear[1] != (self.decimal_mark() or "."):
                 raise InputError(
-                    f"{self.origin}: the {column} {text!r} may be in thousands or have decimals. "
+                    f"{self.origin}: the {column} {text[:80]!r} may be in thousands or have decimals. "
                     "Write numbers with one decimal mark and no thousands separator."
                 )
         elif grouped := _GROUPED.fullmatch(digits):
@@ -84,34 +89,47 @@ class Row:
         except ValueError:
             value = math.nan
         if not math.isfinite(value):
-            raise InputError(f"{self.origin}: the {column} {text!r} is not a number such as 62.5 or 1:02.5.")
+            raise InputError(
+                f"{self.origin}: the {column} {text[:80]!r} is not a number such as 62.5 or 1:02.5."
+            )
         return value
 
     def optional_number(self, column: str) -> float | None:
         return self.number(column) if column in self.cells else None
 
 
-def read_table(path: Path, required: Sequence[str]) -> list[Row]:
+def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
     """The rows below the first line that names the `required` columns. Unknown columns are ignored."""
-    text = read_text(path)
-    separator, header_line, header, columns = _find_header(path, text, required)
-    records = []
+    header = _find_header(path, required)
+
+    @cache  # few tables have a number that needs this further pass
+    def decimal_mark() -> str | None:
+        rows = _named_cells(path, header, Faults())
+        return _decimal_mark(
+            (cells.get(name, "") for _, cells in rows for name in _NUMERIC), header.separator
+        )
+
     with Faults() as faults:
-        for line, cells in _records(path, text, separator, skip=header_line):
-            if any(cells[len(header) :]):
+        for origin, cells in _named_cells(path, header, faults):
+            yield Row(origin, cells, decimal_mark)
+
+
+def _named_cells(path: Path, header: _Header, faults: Faults) -> Iterator[tuple[str, dict[str, str]]]:
+    width, columns, lead = len(header.titles), header.columns.items(), f"{path}, row"
+    with open_text(path) as file:
+        for line, cells in _records(path, file, header.separator, skip=header.line):
+            if any(cells[width:]):
                 faults.add(
-                    f"{path}, row {line}: {len(cells)} cells under {len(header)} columns. "
-                    f"Put quotes around a value that contains {separator!r}."
+                    f"{lead} {line}: {len(cells)} cells under {width} columns. "
+                    f"Put quotes around a value that contains {header.separator!r}."
                 )
-            elif any(cells) and cells != header:
-                named = {name: cells[index] for name, index in columns.items() if index < len(cells)}
-                records.append((line, {name: _unguarded(cell) for name, cell in named.items() if cell}))
-    mark = _decimal_mark((cells.get(name, "") for _, cells in records for name in _NUMERIC), separator)
-    return [Row(f"{path}, row {line}", cells, mark) for line, cells in records]
+            elif any(cells) and cells != header.titles:
+                cells += [""] * (width - len(cells))
+                yield f"{lead} {line}", {name: _unguarded(cells[at]) for name, at in columns if cells[at]}
 
 
 def has_columns(path: Path, required: Sequence[str]) -> bool:
-    return bool(_headers(path, read_text(path), required))
+    return bool(_headers(path, _first_lines(path), required))
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -125,15 +143,16 @@ def _guarded(cell: object) -> object:
 
 
 def _unguarded(cell: str) -> str:
-    return cell.removeprefix("'") if cell.lstrip("'").startswith(_FORMULA_SIGNS) else cell
+    return cell[1:] if cell[0] == "'" and cell.lstrip("'").startswith(_FORMULA_SIGNS) else cell
 
 
-def _records(path: Path, text: str, separator: str, skip: int) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(islice(io.StringIO(text), skip, None), delimiter=separator, skipinitialspace=True)
+def _records(path: Path, lines: Iterable[str], separator: str, skip: int) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(islice(lines, skip, None), delimiter=separator, skipinitialspace=True)
     line = skip + 1
     try:
         for cells in reader:
-            if any(separator in cell.partition("\n")[2] and cell.count(separator) > 1 for cell in cells):
+            runs_on = cells if skip + reader.line_num > line else ()
+            if any(separator in cell.partition("\n")[2] and cell.count(separator) > 1 for cell in runs_on):
                 raise csv.Error("a quote is not closed")
             yield line, [cell.strip() for cell in cells]
             line = skip + reader.line_num + 1
@@ -141,20 +160,26 @@ def _records(path: Path, text: str, separator: str, skip: int) -> Iterator[tuple
         raise InputError(f"{path}, row {line}: {error}.") from error
 
 
-def _headers(path: Path, text: str, required: Sequence[str]) -> list[_Header]:
+def _first_lines(path: Path) -> list[str]:
+    with open_text(path) as file:
+        return file.read(_MOST_BEFORE_ROWS).split("\n")[:_MOST_LINES_ABOVE_HEADER]
+
+
+def _headers(path: Path, lines: list[str], required: Sequence[str]) -> list[_Header]:
     known = _CURVE_SYNONYMS if "time" in required else _BOX_SYNONYMS if "frame" in required else _SYNONYMS
     return [
-        (separator, number, cells, columns)
-        for number, line in enumerate(islice(io.StringIO(text), _MOST_LINES_ABOVE_HEADER), start=1)
+        _Header(separator, number, cells, columns)
+        for number, line in enumerate(lines, start=1)
         for separator in _SEPARATORS
-        for _, cells in _records(path, line, separator, skip=0)
+        for _, cells in _records(path, [line], separator, skip=0)
         if set(required) <= (columns := _columns(cells, known)).keys()
     ]
 
 
-def _find_header(path: Path, text: str, required: Sequence[str]) -> _Header:
-    if not (candidates := _headers(path, text, required)):
-        first_line = text.lstrip().partition("\n")[0][:80]
+def _find_header(path: Path, required: Sequence[str]) -> _Header:
+    lines = _first_lines(path)
+    if not (candidates := _headers(path, lines, required)):
+        first_line = next(filter(None, map(str.strip, lines)), "")[:80]
         hint = (
             " Times must be seconds, not frames."
             if "frame" in first_line.casefold() and "frame" not in required
@@ -164,11 +189,12 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> _Header:
             f"{path} needs a header with the columns {','.join(required)}, but begins {first_line!r}.{hint}"
         )
     # A title may happen to be one column's name, so the fullest match wins.
-    separator, number, cells, columns = max(candidates, key=lambda candidate: len(candidate[3]))
-    for name, index in columns.items():
-        if list(map(_plain, cells)).count(_plain(cells[index])) > 1:
-            raise InputError(f"{path}, row {number}: two columns give the {name}. Remove or rename one.")
-    return separator, number, cells, columns
+    header = max(candidates, key=lambda candidate: len(candidate.columns))
+    titles = list(map(_plain, header.titles))
+    for name, index in header.columns.items():
+        if titles.count(titles[index]) > 1:
+            raise InputError(f"{path}, row {header.line}: two columns give the {name}. Remove or rename one.")
+    return header
 
 
 def _plain(title: str) -> str:

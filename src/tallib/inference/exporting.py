@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from tallib.errors import InputError
-from tallib.formats.files import replacing
+from tallib.formats.writing import replacing, require_writable
 from tallib.models import TaskModule
 
 _OPSET = 20
@@ -55,8 +55,7 @@ def export(model: TaskModule, path: str | Path) -> dict[str, dict[str, list[int 
 
 def check_export_path(given: str | Path) -> Path:
     path = Path(given).expanduser()
-    if path.suffix.lower() != ".onnx" or path.is_dir():
-        raise InputError(f"Export to a file whose name ends in .onnx, not to {path}.")
+    require_writable(path, (".onnx",))
     if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
         raise InputError("Exporting needs an extra. In tallib's checkout, run: pip install '.[export]'")
     return path

@@ -5,8 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from tallib.errors import InputError
+from torch import Tensor
+
+from tallib.errors import InputError, some
 from tallib.formats.checkpoints import read_checkpoint_file, weight_files
+from tallib.formats.json_annotations import expecting
 from tallib.inference.importing import import_checkpoint
 from tallib.models import MODELS, TaskModule
 from tallib.models.base import CHECKPOINT_FORMAT
@@ -32,7 +35,21 @@ def read_checkpoint(source: Source, recipe: str | None = None) -> dict[str, Any]
         raise InputError(
             f"{source} has the checkpoint format {record.get('format')}. Upgrade tallib to read it."
         )
+    _require_sound(checkpoint, source)
     return checkpoint
+
+
+def _require_sound(checkpoint: dict[str, Any], source: Source) -> None:
+    with expecting(str(source), "a checkpoint with its settings, weights and class names"):
+        record, state = checkpoint["tallib"], checkpoint["state_dict"]
+        names = record["class_names"]
+        if not (isinstance(checkpoint["hyper_parameters"], dict) and names == list(map(str, names))):
+            raise TypeError
+        broken = [
+            name for name, each in state.items() if isinstance(each, Tensor) and not each.sum().isfinite()
+        ]
+    if broken:
+        raise InputError(f"{source} has NaN or infinite weights ({some(broken)}). Take another checkpoint.")
 
 
 def load(
@@ -60,8 +77,8 @@ def model_from(
             f"{path} holds a {name}, which is not ours. Give its class: --model-class MODULE.{name}, "
             f"model_class=MODULE.{name} in tallib test, or tallib.load(path, {name})."
         )
+    settings = settings | weight_settings(path, checkpoint, model_class, settings)
     with fitting(path, model_class):
-        settings = settings | weight_settings(path, checkpoint, model_class, settings)
         model = model_class(**without_download({**checkpoint["hyper_parameters"], **settings}))
         model.on_load_checkpoint(checkpoint)
         model.load_state_dict(checkpoint["state_dict"])
@@ -92,7 +109,7 @@ def fitting(path: Source, model_class: type[TaskModule]) -> Iterator[None]:
     """Explains the errors of putting a checkpoint into a model."""
     try:
         yield
-    except (KeyError, RuntimeError, TypeError) as error:
+    except (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(
             f"{path} does not fit a {model_class.__name__} with these settings: {reason}"

@@ -1,6 +1,5 @@
 """What every model shares: the training step, its logs, and a checkpoint that is enough."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,6 +18,7 @@ from tallib.data.tasks import Task
 from tallib.errors import InputError, some
 from tallib.layers import GraphedLoss
 from tallib.metrics import Scores, headline
+from tallib.models.divergence import UncheckedLosses
 
 CHECKPOINT_FORMAT = 1
 _Item = TypeVar("_Item")
@@ -51,6 +51,7 @@ class TaskModule(pl.LightningModule):
         self._graphed: GraphedLoss | None = None
         self._loss_sums: Tensor | float = 0.0
         self._steps_summed = 0
+        self._unchecked = UncheckedLosses()
 
     @classmethod
     def settings_for(cls, summary: DataSummary, given: dict[str, Any]) -> dict[str, Any]:
@@ -183,21 +184,26 @@ class TaskModule(pl.LightningModule):
         self.latest_losses = losses.detach()
         self._loss_sums += self.latest_losses
         self._steps_summed += 1
+        self._unchecked.add(self.global_step, self.latest_losses[0], getattr(batch, "video_ids", ()))
+        ends_epoch = batch_index + 1 == self.trainer.num_training_batches
+        if ends_epoch or self._unchecked.are_due(self.trainer.world_size):
+            self.require_finite_losses()
         interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
         if interval and (self.global_step + 1) % interval == 0:
             for logger in self.loggers:
                 logger.log_metrics({"train/step_loss": self.latest_losses[0].item()}, self.global_step)
         return losses[0]
 
+    def require_finite_losses(self) -> None:
+        """Of the steps so far. All processes must call it together."""
+        self._unchecked.check(self.current_epoch, self.from_all_processes)
+
     def on_train_epoch_start(self) -> None:
         self._loss_sums, self._steps_summed, self._validated = 0.0, 0, {}
 
     def on_train_epoch_end(self) -> None:
+        self.require_finite_losses()
         if losses := self.mean_losses():
-            if not all(map(math.isfinite, losses.values())):
-                raise InputError(
-                    f"The loss is not finite in epoch {self.current_epoch}. Try a lower model.lr."
-                )
             self.log_dict(named := {f"train/{name}": value for name, value in losses.items()}, sync_dist=True)
             earlier = [entry for entry in self.training_log if entry["epoch"] < self.current_epoch]
             self.training_log = [*earlier, {"epoch": self.current_epoch, **named, **self._validated}]

@@ -32,8 +32,8 @@ def started_model(
 ) -> TaskModule:
     """A model for this data with saved weights."""
     model_class, settings = target_and_settings(config.model, "model")
+    settings = _with_weight_settings(model_class, without_download(settings), source, saved)
     with fitting(source, model_class):
-        settings = _with_weight_settings(model_class, without_download(settings), source, saved)
         model = model_class.for_data(data.summary, **settings)
         model.start_from(saved)
     return model

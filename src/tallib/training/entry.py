@@ -14,7 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from tallib.errors import InputError
 from tallib.formats.recipes import config_folder
-from tallib.garbage import collection_paused
+from tallib.startup import loading_lightning
 from tallib.training.sweep import run_job
 
 _MISTAKES = (InputError, HydraException, OmegaConfBaseException)
@@ -32,7 +32,7 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
         folder = Path(job.runtime.output_dir)
         if job.mode == RunMode.MULTIRUN:
             return run_job(command, config, folder)
-        with collection_paused(for_good=True):
+        with loading_lightning():
             from tallib.training import run
         try:
             {"train": run.train, "test": run.test, "check": run.check}[command](config, folder)

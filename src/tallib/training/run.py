@@ -18,7 +18,7 @@ from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData, TaskDataModule
 from tallib.data.loading import memory_budget
 from tallib.errors import InputError, all_faults_at_once, require_integer
-from tallib.formats.files import write_json
+from tallib.formats.writing import write_json
 from tallib.inference.loading import Source, model_from, read_checkpoint
 from tallib.inference.own_code import named_class
 from tallib.models import TaskModule

@@ -14,9 +14,10 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from tallib.formats.files import read_json, write_json
+from tallib.formats.files import read_json
 from tallib.formats.results import METRICS_FILE, REPORT_FILE
 from tallib.formats.tables import write_table
+from tallib.formats.writing import write_json
 from tallib.metrics import headline
 from tallib.metrics.display import print_table
 from tallib.training.run_folder import VALIDATION_FILE, save_config
@@ -50,7 +51,13 @@ def run_job(command: str, config: DictConfig, folder: Path) -> float:
         **os.environ,
         "PYTHONPATH": os.pathsep.join(filter(None, [sys.path[0], os.getenv("PYTHONPATH")])),
     }
-    succeeded = subprocess.call([sys.executable, "-m", "tallib", command, *arguments], env=environment) == 0
+    with subprocess.Popen([sys.executable, "-m", "tallib", command, *arguments], env=environment) as job:
+        try:
+            succeeded = job.wait() == 0
+        except BaseException:
+            job.terminate()
+            job.wait()  # it saves its run first
+            raise
 
     scores: dict[str, Any] = {}
     for name in (VALIDATION_FILE, METRICS_FILE):

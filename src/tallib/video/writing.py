@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from tallib.formats.files import replacing
+from tallib.formats.writing import replacing
 from tallib.structures import Array
 from tallib.video.tracks import SOUND_RATE
 

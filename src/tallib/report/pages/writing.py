@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from tallib.formats.files import replacing
+from tallib.formats.writing import replacing
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
