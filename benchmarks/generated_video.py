@@ -1,5 +1,6 @@
 """Videos of any size and length, with about the bit rate of real ones."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import av
@@ -14,8 +15,15 @@ _FPS, _SECONDS = 30, 10
 
 
 def write_scene(path: Path, width: int, height: int) -> Path:
-    """Ten seconds in which textured patches drift over a panning, textured ground."""
-    random = np.random.default_rng(0)
+    """Ten seconds, with sound."""
+    sound = np.random.default_rng(0).normal(0, 0.1, SOUND_RATE * _SECONDS)
+    write_mp4(path, scene_frames(width, height, _FPS * _SECONDS), _FPS, sound)
+    return path
+
+
+def scene_frames(width: int, height: int, count: int, seed: int = 0) -> Iterator[Array]:
+    """Textured patches drift over a panning, textured ground."""
+    random = np.random.default_rng(seed)
     layers = (random.integers(0, 255, (cells, 2 * cells, 3), np.uint8) for cells in (8, 64, height // 4))
     ground = np.mean(
         [cv2.resize(layer, (2 * width, height), interpolation=cv2.INTER_CUBIC) for layer in layers], axis=0
@@ -23,15 +31,14 @@ def write_scene(path: Path, width: int, height: int) -> Path:
     phases, side = random.uniform(0, 7, (8, 2)), height // 4
 
     def frame(number: int) -> Array:
-        time = number / _FPS
+        time = number / _FPS % _SECONDS
         image = cv2.warpAffine(ground, np.array([[1, 0, -0.07 * width * time], [0, 1, 0]]), (width, height))
         corners = (1 + np.sin(phases + time)) / 2 * (width - side, height - side)
         for index, (x, y) in enumerate(corners.astype(int)):
             image[y : y + side, x : x + side] = 255 - ground[:side, index * side :][:, :side]
         return image
 
-    write_mp4(path, map(frame, range(_FPS * _SECONDS)), _FPS, random.normal(0, 0.1, SOUND_RATE * _SECONDS))
-    return path
+    return map(frame, range(count))
 
 
 def looped(scene: Path, seconds: int) -> Path:

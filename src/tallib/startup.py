@@ -1,6 +1,8 @@
-"""A quicker start for the commands that load Lightning. It concerns the whole process, so only they ask."""
+"""What speeds up the commands that load Lightning. It concerns the whole process, so only they may ask."""
 
+import ctypes
 import logging
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,13 +12,25 @@ from typing import Any
 
 from tallib.garbage import collection_paused
 
+_TRIM_THRESHOLD, _MMAP_MAX = -1, -4
+"""Of malloc.h."""
+
 
 @contextmanager
 def loading_lightning() -> Iterator[None]:
     with collection_paused(for_good=True):
+        _keep_freed_memory()
         if "torchmetrics" not in sys.modules:
             _load_base_of_torchmetrics()
         yield
+
+
+def _keep_freed_memory() -> None:
+    """Glibc hands each large tensor back to the system, and the next one pays for every page again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_MAX, 0)
+        mallopt(_TRIM_THRESHOLD, 2**30)
 
 
 def _load_base_of_torchmetrics() -> None:

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -157,3 +159,16 @@ def test_a_bad_setting_is_named(setting):
 def test_inputs_of_another_shape_are_refused(shape, lengths):
     with pytest.raises(InputError, match=r"takes features|lengths must"):
         ActionFormer(**TINY)(torch.zeros(shape), lengths)
+
+
+@given(st.lists(st.integers(1, 300), min_size=1, max_size=3), st.sampled_from([(5, 3, 9), (3, 0, 5)]))
+def test_a_long_video_in_stretches_gives_what_it_gives_whole(lengths, windows):
+    torch.manual_seed(0)
+    settings = {"width": 8, "length": 32, "gains": False, "relative_position": True}
+    model = ActionFormer(feature_dim=3, num_classes=2, windows=windows, **settings).eval()
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.5)
+    inputs = torch.randn(len(lengths), max(lengths), 3), torch.tensor(lengths)
+    with torch.no_grad(), patch("tallib.models.actionformer.stretches._FEWEST_ROWS", 21):
+        parts = model(*inputs)
+    torch.testing.assert_close(parts, model(*inputs), atol=1e-3, rtol=1e-3)

@@ -23,6 +23,7 @@ def check_videos(
     listed: Sequence[Video],
     planned: Sequence[Video],
     must_be_timed: Collection[str],
+    tested: Collection[str],
     memory: float,
     crops: bool,
 ) -> tuple[dict[str, Video], int]:
@@ -30,7 +31,8 @@ def check_videos(
     flaws: list[str] = []
     with Faults() as faults:
         sound = {video.id: video for video in planned if video.extraction and video.features is None}
-        loaded = load_features([video for video in planned if video.id not in sound], memory, faults, crops)
+        stored = [video for video in planned if video.id not in sound]
+        loaded = load_features(stored, memory, faults, crops, used_once=tested)
         widths = Counter(width for _, width in loaded)
         usual = max(widths, key=widths.__getitem__, default=0)
         files = {video.id: video.features for video in planned if isinstance(video.features, Path)}

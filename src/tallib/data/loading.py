@@ -1,9 +1,10 @@
 """Reading every video's features once, and keeping in memory those that fit."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -17,9 +18,10 @@ from tallib.formats import FEATURE_SUFFIXES, as_features, read_features
 from tallib.formats.features import fill_cache, needs_parsing, with_crop_axis
 from tallib.formats.streams import read_stream_rows, read_streams
 from tallib.structures import Array, Stream, Streams, Video
+from tallib.video.threads import in_threads
 
 _MEMORY_SHARE = 0.25
-_FILES_WORTH_PROCESSES = 200
+_FILES_WORTH_PROCESSES, _BYTES_WORTH_A_MAP = 200, 2**20
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -34,12 +36,12 @@ def memory_budget(processes: int = 1) -> float:
 
 
 def load_features(
-    videos: Sequence[Video], budget: float, faults: Faults, crops: bool
+    videos: Sequence[Video], budget: float, faults: Faults, crops: bool, used_once: Collection[str] = ()
 ) -> list[tuple[Video, int]]:
     """Each readable video with its row count set, and its feature width.
 
     Videos hold their features until `budget` bytes are used; the rest keep pointing to their files.
-    Without `crops`, those of a video are averaged.
+    So do large .npy files of the ids in `used_once`. Without `crops`, those of a video are averaged.
     """
     texts = [v.features for v in videos if isinstance(v.features, Path) and needs_parsing(v.features)]
     if len(texts) >= _FILES_WORTH_PROCESSES:
@@ -48,13 +50,20 @@ def load_features(
             pass
 
     loaded = []
-    for video in tqdm(videos, "Reading features", leave=False, delay=2, disable=None):
-        with faults.collect():
-            features = _checked_features(video, crops)
-            budget -= features.nbytes
-            kept = features if budget >= 0 else video.features
-            loaded.append((with_sizes(replace(video, features=kept), features), features.shape[-1]))
+    for video, features in in_threads(
+        partial(_checked_features, crops=crops), videos, "Reading features", faults
+    ):
+        is_left = video.id in used_once and features.nbytes > _BYTES_WORTH_A_MAP and _is_mappable(video)
+        budget -= 0 if is_left else features.nbytes
+        kept = video.features if is_left or budget < 0 else features
+        loaded.append((with_sizes(replace(video, features=kept), features), features.shape[-1]))
     return loaded
+
+
+def _is_mappable(video: Video) -> bool:
+    source = video.features
+    files = [file for each in source for file in each.files] if is_streams(source) else [source]
+    return all(isinstance(file, Path) and file.suffix.lower() == ".npy" for file in files)
 
 
 def with_sizes(video: Video, features: Array) -> Video:

@@ -142,7 +142,8 @@ def check_data(
         checked, feature_dim = {video.id: video for video in planned}, 0
         if not task.reads_frames:
             budget = memory_budget() if memory is None else memory
-            checked, feature_dim = check_videos(listed, planned, timed, budget, task.keeps_crops)
+            tested = {video.id for video in test}
+            checked, feature_dim = check_videos(listed, planned, timed, tested, budget, task.keeps_crops)
         train, val, test = (
             [checked[each.id] for each in part if each.id in checked] for part in (train, val, test)
         )

@@ -1,7 +1,9 @@
 """Work on many videos at once."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -11,17 +13,22 @@ from tallib.errors import Faults
 from tallib.structures import Video
 
 _Done = TypeVar("_Done")
+_AHEAD = 4
+"""Videos for each thread. Outcomes that nobody has taken yet must not fill the memory."""
 
 
 def in_threads(
     work: Callable[[Video], _Done], videos: Sequence[Video], title: str, faults: Faults
 ) -> Iterator[tuple[Video, _Done]]:
     """In order, each video whose work met no fault, with the outcome."""
-    pool = ThreadPoolExecutor(cpu_count())
+    threads = cpu_count()
+    pool = ThreadPoolExecutor(threads)
     try:
-        jobs = [(video, pool.submit(work, video)) for video in videos]
-        for video, job in tqdm(jobs, title, leave=False, delay=2, disable=None):
+        coming = (pool.submit(work, video) for video in videos)
+        jobs = deque(islice(coming, _AHEAD * threads))
+        for video in tqdm(videos, title, leave=False, delay=2, disable=None):
+            jobs.extend(islice(coming, 1))
             with faults.collect():
-                yield video, job.result()
+                yield video, jobs.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

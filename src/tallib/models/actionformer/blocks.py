@@ -1,6 +1,7 @@
 """The layers of the network, on rows [B, T, channels]."""
 
 import math
+from functools import partial
 from operator import ge
 
 import torch
@@ -10,6 +11,7 @@ from torch.nn import functional as F
 from tallib.layers import Linear, in_pairs, over_time, runs_on_cpu
 from tallib.models.actionformer.attention import attend
 from tallib.models.actionformer.padding import Extent
+from tallib.models.actionformer.stretches import in_stretches
 
 _FIRST_GAIN = 1e-4
 _WORTH_PAIRS = 1024, 256
@@ -105,15 +107,22 @@ class Block(nn.Module):
         self.mlp = nn.Sequential(Linear(width, 4 * width), Gelu(), Linear(4 * width, width))
         self.add_attention, self.add_mlp = (Residual(width, drop_path, has_gains) for _ in range(2))
 
-    def forward(self, rows: Tensor, tail: Tensor | None, before: Extent, after: Extent) -> Tensor:
+    def forward(self, rows: Tensor, extent: Extent, tail: Tensor | None = None) -> Tensor:
         """`tail` is that of `rows`, if it is not zero."""
-        inputs = before.end(self.norm1(rows), self.norm1.bias if tail is None else self.norm1(tail))
+        if not self.window:
+            return self._transform(rows, extent, tail)
+        reach = self.stride * (self.window // 2 + 1)
+        return in_stretches(partial(self._transform, tail=tail), rows, extent, reach, self.stride)
+
+    def _transform(self, rows: Tensor, extent: Extent, tail: Tensor | None) -> Tensor:
+        inputs = extent.end(self.norm1(rows), self.norm1.bias if tail is None else self.norm1(tail))
         query, key, value = (
             each(inputs).unflatten(2, (self.heads, -1)) for each in (self.query, self.key, self.value)
         )
-        attended = attend(query, key, value, after.valid[..., 0], self.window, self.position).flatten(2)
+        valid = extent.valid[:, :: self.stride, 0]
+        attended = attend(query, key, value, valid, self.window, self.position).flatten(2)
         if self.stride > 1:
-            image = (rows * before.valid).unsqueeze(1).permute(0, 3, 1, 2)
+            image = (rows * extent.valid).unsqueeze(1).permute(0, 3, 1, 2)
             rows = F.max_pool2d(image, (1, 3), (1, 2), (0, 1)).permute(0, 2, 3, 1).squeeze(1)
         rows = self.add_attention(rows, self.output(attended))
         return self.add_mlp(rows, self.mlp(self.norm2(rows)))

@@ -13,6 +13,7 @@ from tallib.errors import InputError, require_integer, require_number, require_s
 from tallib.layers import Linear
 from tallib.models.actionformer.blocks import Block, Conv3, Tower
 from tallib.models.actionformer.padding import Extent, Padding, ceil_div, end_to_end
+from tallib.models.actionformer.stretches import in_stretches
 
 _PRIOR_LOGIT = -math.log(99)
 _MOST_WIDTH, _MOST_LEVELS, _MOST_LENGTH = 4096, 10, 2**16
@@ -89,7 +90,7 @@ class Head(nn.Module):
         self.tower, self.output = Tower(in_channels, width), Conv3(width, outputs, bias=True)
 
     def forward(self, rows: Tensor, extent: Extent) -> Tensor:
-        return self.output(self.tower(rows, extent))
+        return in_stretches(lambda *part: self.output(self.tower(*part)), rows, extent, reach=3)
 
 
 class Network(nn.Module):
@@ -146,15 +147,15 @@ class Network(nn.Module):
                 [layer(part) for layer, part in zip(self.projections, parts, strict=True)], dim=2
             )
         # In mixed precision too, the blocks add their branches in full precision.
-        rows = self.embedding(features, extents[0]).to(self.scales.dtype)
+        rows = in_stretches(self.embedding, features, extents[0], reach=2).to(self.scales.dtype)
         if self.layout.absolute_position:
             rows = rows + self._positions(lengths, rows.shape[1]).to(rows.dtype)
         tail: Tensor | None = self.embedding.tail
         for block in self.stem:
-            rows, tail = block(rows, tail, extents[0], extents[0]), None
+            rows, tail = block(rows, extents[0], tail), None
         levels = [rows]
-        for block, before, after in zip(self.branch, extents, extents[1:], strict=False):
-            levels.append(block(levels[-1], None, before, after))
+        for block, extent in zip(self.branch, extents, strict=False):
+            levels.append(block(levels[-1], extent))
         return levels
 
     def _positions(self, lengths: Tensor, count: int) -> Tensor:

@@ -30,6 +30,9 @@ class Extent(NamedTuple):
     def joined(cls, extents: Sequence["Extent"]) -> "Extent":
         return cls(*map(end_to_end, zip(*extents, strict=True)))
 
+    def at(self, rows: slice) -> "Extent":
+        return Extent(*(each[:, rows] for each in self))
+
     def end(self, rows: Tensor, tail: Tensor) -> Tensor:
         """Overwrites the finite `rows` after each video's end with `tail` [channels], or else with zeros."""
         # Products, as `where` is several times slower on a CPU.
