@@ -40,7 +40,7 @@ def test_boxes_stay_on_what_they_frame(seed):
 def test_flow_points_the_way_things_move_also_in_a_mirror():
     ground = np.random.default_rng(0).integers(0, 256, (30, 50, 3), np.uint8).repeat(8, 0).repeat(8, 1)
     flow, mirrored = (
-        flow_images(np.stack([ground[:, 2:322], ground[:, :320]])),
+        next(flow_images([ground[:, 2:322], ground[:, :320]]))[None],
         np.empty((1, 32, 32, 3), np.uint8),
     )
     assert np.median(flow, axis=(0, 1, 2)) == pytest.approx([160, 128, 160], abs=1)

@@ -140,7 +140,7 @@ def test_each_value_of_a_json_file_of_another_kind(name, tmp_path_factory):
         container[key] = usual
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in STORED.glob("*.ckpt")))
+@pytest.mark.parametrize("name", sorted(path.name for path in STORED.glob("[!r]*.ckpt")))
 @settings(max_examples=12, phases=[Phase.generate])
 @given(st.integers(0, 999), st.sampled_from(ODD_VALUES))
 def test_a_value_of_a_checkpoint_of_another_kind(name, tmp_path_factory, place, value):

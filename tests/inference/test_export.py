@@ -134,7 +134,7 @@ def test_dstc_at_any_length(exported, manual):
 def test_the_command_names_the_ends_and_refuses_another_kind_of_file(checkpoint, tmp_path, capsys):
     main(["export", str(checkpoint), f"--output={tmp_path / 'new/bmn.onnx'}"])
     assert "[batch, 32, 32]" in capsys.readouterr().out
-    with pytest.raises(SystemExit, match=r"ends in \.onnx"):
+    with pytest.raises(SystemExit, match=r"must end in \.onnx"):
         main(["export", str(checkpoint), f"--output={checkpoint}"])
 
 

@@ -1,5 +1,6 @@
 """Files that a released version wrote. They are never regenerated: every later version must open them."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ import torch
 
 import tallib
 from tallib.errors import Faults
-from tallib.formats import read_results
+from tallib.formats import read_features, read_results
+from tallib.formats.cache import cache_folder, state_digest
 from tallib.inference import videos_for
+from tests.helpers import train
 
 STORED = Path(__file__).parent / "stored"
 
@@ -89,3 +92,43 @@ def test_an_actionformer_still_extracts_with_the_dstc_that_it_carries_and_gives_
     np.testing.assert_allclose(
         np.c_[result.bounds, result.scores], np.c_[expected.bounds, expected.scores], atol=1e-4
     )
+
+
+def test_a_cache_still_spares_the_decoding_and_the_parsing(tmp_path, monkeypatch):
+    cache = shutil.copytree(STORED / "cache-1", cache_folder(), dirs_exist_ok=True)
+    (text := tmp_path / "a.csv").write_text("not read")
+    # These two kinds of entries are known by their source's path and times.
+    for entry, source in (("videos-1/*", STORED / "film.mp4"), ("features-1/*", text)):
+        [stored] = cache.glob(entry)
+        stored.rename(stored.with_stem(state_digest([source])))
+    monkeypatch.delattr("av.open")
+    [entry] = cache.glob("extracted-1/*.npy")
+    np.testing.assert_array_equal(tallib.extract(STORED / "film.mp4", "motion", rate=1), np.load(entry))
+    assert read_features(text).tolist() == [[1, 2], [3, 4.5]]
+
+
+@pytest.mark.parametrize("kind", ["segments", "curve", "tubes", "classes"])
+def test_a_table_of_results_still_gives_what_its_json_file_holds(kind):
+    tables, files = (read_results(STORED / f"{kind}-1.{suffix}").results for suffix in ("csv", "json"))
+    assert tables.keys() == files.keys()
+    for name, expected in files.items():
+        columns = [each for each in expected.columns() if each not in ("event", "track")]
+        ours, theirs = (
+            sorted(each.to_dataframe()[columns].values.tolist()) for each in (tables[name], expected)
+        )
+        assert ours == theirs
+
+
+def test_a_run_still_resumes(feature_root, tmp_path):
+    sizes = "model.length=32", "model.tem_dim=4", "model.pem_dim=4", "model.classify=false"
+    command = (
+        "model=bsn",
+        *sizes,
+        "data=folder",
+        f"data.root={feature_root}",
+        "trainer=cpu",
+        "trainer.max_epochs=2",
+    )
+    train(command, tmp_path, f"resume={STORED}/run-1.ckpt")
+    first, second = tallib.load(tmp_path / "checkpoints/last.ckpt").training_log
+    assert [first] == tallib.load(STORED / "run-1.ckpt").training_log and second["epoch"] == 1

@@ -24,7 +24,7 @@ from tests.helpers import ROOT, crash, read_json, run_script, train, weights
 
 def started(*arguments, cwd):
     command = [sys.executable, "-m", "tallib", *map(str, arguments)]
-    return subprocess.Popen(command, cwd=cwd, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(command, cwd=cwd, stderr=subprocess.PIPE, text=True, start_new_session=True)
 
 
 def wait_for(process, folder, pattern):
@@ -105,6 +105,16 @@ def test_ctrl_c_in_a_sweep_saves_the_job_and_starts_no_other(quick, tmp_path, ct
     step = torch.load(tmp_path / "0/checkpoints/last.ckpt")["global_step"]
     assert process.returncode == 130 and f"Saved step {step}." in said and "Traceback" not in said
     assert not (tmp_path / "1").exists()
+
+
+@pytest.mark.parametrize("number", [SIGINT, SIGTERM])
+def test_a_signal_to_the_workers_too_still_saves_the_run(quick, tmp_path, ctrl_c_works, number):
+    arguments = "train", *quick, "trainer.max_epochs=500", "data.num_workers=1", "hydra.run.dir=."
+    with started(*arguments, cwd=tmp_path) as process:
+        wait_for(process, tmp_path, "checkpoints/last.ckpt")
+        os.killpg(process.pid, number)
+        said = process.stderr.read()
+    assert process.returncode == 128 + number and said.count("Stopping") == said.count("Saved step") == 1
 
 
 class FillsTheDisk(pl.Callback):

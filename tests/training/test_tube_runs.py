@@ -90,10 +90,13 @@ def test_a_box_past_the_edge_is_clipped_and_counted(quick_moc, movers, tmp_path,
     assert tallib.metrics.score_files(boxes, tmp_path / "found.json")["video_map"] == 1
 
 
-def test_a_model_and_data_that_cannot_work_together(quick, movers):
+def test_a_model_and_data_that_cannot_work_together(quick, movers, tmp_path):
     with pytest.raises(SystemExit, match=r"has no boxes\.csv"):
         main(["check", "model=moc", *quick[:2]])
+    (tmp_path / "boxes.csv").symlink_to(movers / "boxes.csv")
     with pytest.raises(SystemExit, match="is for model=moc"):
+        main(["check", "model=bmn", "data=folder", f"data.root={tmp_path}"])
+    with pytest.raises(SystemExit, match=r"Give a segments\.csv"):
         main(["check", "model=bmn", "data=folder", f"data.root={movers}"])
 
 

@@ -35,8 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(1)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            where = error.filename or "The run's logs"
-            sys.exit(f"Error: {where}: {error.strerror}. Free some space, and repeat or resume the command.")
+            where = f"{error.filename}: " if error.filename else ""
+            sys.exit(f"Error: {where}{error.strerror}. Free some space, and repeat or resume the command.")
         if not error.filename:
             raise
         sys.exit(f"Error: {error.filename2 or error.filename}: {error.strerror}.")

@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader, Sampler
 from tallib.data.batches import Batches
 from tallib.data.preparation import PreparedData
 from tallib.data.samplers import FixedBatches, ShuffledBatches
+from tallib.data.workers import leave_signals_to_the_run
 from tallib.errors import InputError, require_integer
 from tallib.structures import Video
 
@@ -127,6 +128,7 @@ class TaskDataModule(pl.LightningDataModule):
             sampler=batches,
             num_workers=workers,
             persistent_workers=workers > 0,
+            worker_init_fn=leave_signals_to_the_run,
             pin_memory=on_gpu,
             generator=torch.Generator(),  # or starting a loader would draw from the model's random numbers
         )

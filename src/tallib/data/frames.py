@@ -1,6 +1,7 @@
 """Frames and their optical flow, for the models that look at pictures."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import median_low
@@ -135,11 +136,10 @@ class FrameStore:
         assert video.media
         footage, size, images = footage_of(video), self.wanted.size_of(video), {}
         if "flow" in self.wanted.modalities and not self.wanted.stored_flow:
-            # The last frame repeats the flow that leads to it.
+            # A frame's flow needs the next frame, and the last one's the frame before.
             first = max(0, min(start, footage.num_frames - 2))
             frames = read_frames(video.media, footage, first, min(stop + 1, footage.num_frames), size)
-            flow = flow_images(padded(frames, 2), self.wanted.flow_limit)
-            images = {"rgb": frames, "flow": padded(flow, stop - first)}
+            images = {"rgb": frames, "flow": np.stack([*flow_images(frames, self.wanted.flow_limit)])}
             return {name: images[name][start - first : stop - first] for name in self.wanted.modalities}
         if "rgb" in self.wanted.modalities:
             images["rgb"] = read_frames(video.media, footage, start, stop, size)
@@ -158,13 +158,13 @@ def with_flow(frames: Iterator[Frame], wanted: FrameFormat) -> Iterator[tuple[Fr
     if "flow" not in wanted.modalities:
         yield from ((frame, {"rgb": frame.image[None]}) for frame in frames)
         return
+    behind: deque[Frame] = deque()
 
-    def chosen(frame: Frame, flow: Array) -> tuple[Frame, Images]:
-        return frame, {name: flow if name == "flow" else frame.image[None] for name in wanted.modalities}
+    def images() -> Iterator[Array]:
+        for frame in frames:
+            behind.append(frame)
+            yield frame.image
 
-    before, flow = next(frames), None
-    for frame in frames:
-        flow = flow_images(np.stack([before.image, frame.image]), wanted.flow_limit)
-        yield chosen(before, flow)
-        before = frame
-    yield chosen(before, flow_images(np.stack([before.image] * 2)) if flow is None else flow)
+    for flow in flow_images(images(), wanted.flow_limit):
+        frame = behind.popleft()
+        yield frame, {name: (flow if name == "flow" else frame.image)[None] for name in wanted.modalities}

@@ -41,7 +41,8 @@ class Split:
         if not test:
             if not (labelled := list(filter(is_labelled, train))):
                 raise InputError(
-                    "No video has a labelled segment, so there is nothing to learn from or score."
+                    "No video has a labelled segment, so there is nothing to learn from or score. "
+                    "Give a segments.csv, or take a model for the labels that you have."
                 )
             limit = self._test_limit(labelled)
             train, test = _set_apart(train, lambda video: self._draw(video) <= limit)

@@ -34,6 +34,7 @@ def subset_name(text: str, origin: str) -> str:
     return subset
 
 
+@lru_cache(maxsize=16_384)
 def label_key(label: str) -> str:
     """What two spellings of one class have in common."""
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())

@@ -30,7 +30,8 @@ def read_streams(streams: Streams, *, lazy: bool = False) -> Array:
 def read_stream_rows(streams: Streams, crop: int, rows: Array | slice) -> Array:
     """`read_streams(streams)[rows, crop]`, reading no more than that."""
     arrays = [read_features(each.files[crop % len(each.files)], lazy=True, crops=True) for each in streams]
-    return np.concatenate([each[rows, crop % each.shape[1]] for each in _aligned(streams, arrays)], axis=1)
+    parts = [each[rows, crop % each.shape[1]] for each in _aligned(streams, arrays)]
+    return np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
 
 
 def with_width(stream: Stream) -> Stream:

@@ -36,7 +36,7 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
             from tallib.training import run
         try:
             {"train": run.train, "test": run.test, "check": run.check}[command](config, folder)
-        except _MISTAKES as error:
+        except (*_MISTAKES, OSError) as error:
             mistakes.append(error)  # past Hydra, which would print the whole command line first
         return None
 
@@ -51,7 +51,9 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
         sys.argv = typed
     for mistake in mistakes:
         cause = mistake.__cause__ if isinstance(mistake, InstantiationException) else mistake
-        raise cause if isinstance(cause, InputError) else InputError(_without_internals(str(mistake)))
+        if isinstance(cause, InputError):
+            raise cause
+        raise InputError(_without_internals(str(mistake))) if isinstance(mistake, _MISTAKES) else mistake
 
 
 def _without_internals(message: str) -> str:

@@ -71,6 +71,9 @@ class VideoFile:
                     packet.pts += offsets.get(index, 0)
             yield packet
 
+    def picture_packets(self) -> Iterator[Any]:
+        return (each for each in self.packets(self.video) if each.size and not each.is_discard)
+
     def stamp(self, item: Any) -> int | None:
         """When a video packet or frame is shown, in its stream's time base."""
         return item.pts if self.has_display_times else item.dts

@@ -1,5 +1,6 @@
 """Optical flow, by OpenCV's Dense Inverse Search."""
 
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -16,30 +17,34 @@ _FLOW_SIZE = 320, 240
 
 def optical_flow(frames: Array) -> Array:
     """From gray frames [n + 1, H, W], how far each pixel moves to the next: [n, H, W, 2], right and down."""
-    search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-    flow = np.zeros((len(frames) - 1, *frames.shape[1:], 2), np.float32)
-    for index, (before, after) in enumerate(pairwise(np.ascontiguousarray(frames))):
-        if not np.array_equal(before, after):
-            flow[index] = search.calc(before, after, None)  # type: ignore[call-overload]
-    return flow
+    search = _search()
+    return np.stack([_between(*pair, search) for pair in pairwise(np.ascontiguousarray(frames))])
 
 
-def flow_images(frames: Array, limit: float = USUAL_LIMIT) -> Array:
-    """From RGB frames [n + 1, H, W, 3], pictures of the flow: red is right, green down, blue speed.
+def flow_images(frames: Iterable[Array], limit: float = USUAL_LIMIT) -> Iterator[Array]:
+    """For each RGB frame, a picture of its flow to the next: red is right, green down, blue speed.
 
-    A colour's range ends at `limit` pixels either way.
+    The last frame repeats the flow that leads to it. A colour's range ends at `limit` pixels either way.
     """
-    height, width = frames.shape[1:3]
-    gray = [
-        cv2.resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), _FLOW_SIZE, interpolation=cv2.INTER_AREA)
-        for frame in frames
-    ]
-    pictures = np.empty((len(frames) - 1, height, width, 3), np.uint8)
-    for flow, picture in zip(optical_flow(np.stack(gray)), pictures, strict=True):
-        right, down = cv2.split(cv2.resize(flow, (width, height)))
-        planes = cv2.merge([right, down, cv2.magnitude(right, down)])
-        picture[:] = (planes * (STILL / limit) + (STILL + 0.5)).clip(0, 255)
-    return pictures
+    search, before, picture = _search(), None, None
+    for frame in frames:
+        gray = cv2.resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), _FLOW_SIZE, interpolation=cv2.INTER_AREA)
+        if before is not None:
+            right, down = cv2.split(cv2.resize(_between(before, gray, search), frame.shape[1::-1]))
+            planes = cv2.merge([right, down, cv2.magnitude(right, down)])
+            yield (picture := (planes * (STILL / limit) + (STILL + 0.5)).clip(0, 255).astype(np.uint8))
+        before = gray
+    yield np.full_like(frame, STILL) if picture is None else picture
+
+
+def _search() -> Any:
+    return cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
+
+
+def _between(before: Array, after: Array, search: Any) -> Array:
+    if np.array_equal(before, after):
+        return np.zeros((*before.shape, 2), np.float32)
+    return search.calc(before, after, None)
 
 
 def mirror_flow(pictures: Any) -> None:

@@ -44,7 +44,7 @@ def frame_rate(path: Path, fps: float | None = None) -> float:
     if path.is_dir():
         return fps or IMAGES_A_SECOND
     with open_video(path) as file:
-        count = sum(1 for packet in file.packets(file.video) if packet.size and not packet.is_discard)
+        count = sum(1 for _ in file.picture_packets())
     return count / inspect_media(path).duration
 
 

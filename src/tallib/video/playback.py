@@ -39,8 +39,7 @@ def playback_of(path: Path, fps: float | None = None) -> Playback:
         origin, size, codec = origin or 0, upright_size(first), file.video.codec_context.name
         is_usual = codec in _PLAYABLE.get(path.suffix.lower(), ()) and first.format.name in _PIXEL_FORMATS
     with open_video(path) as file:
-        packets = (each for each in file.packets(file.video) if each.size and not each.is_discard)
-        stamps = [stamp for each in packets if (stamp := file.stamp(each)) is not None]
+        stamps = [stamp for each in file.picture_packets() if (stamp := file.stamp(each)) is not None]
         times, half = float(file.video.time_base or 0) * np.sort(stamps) - origin, file.frame_seconds / 2
     # A recording may begin between two key frames, with packets that give no picture.
     return Playback(np.r_[times[times > -half].clip(0), duration], size, is_usual and abs(origin) < 2 * half)

@@ -82,7 +82,7 @@ class _ClipFeatures:
         @cache  # the clips of neighbouring rows overlap
         def flow(pair: bytes) -> Array:
             frames = np.frombuffer(pair, np.uint8).reshape(2, *windows.shape[2:])
-            return flow_images(frames, self._wanted.flow_limit)[0]
+            return next(flow_images(frames, self._wanted.flow_limit))
 
         def image(modality: str, frames: Array) -> Array:
             picture = flow(frames.tobytes()) if modality == "flow" else frames[0]

@@ -6,10 +6,10 @@ import numpy as np
 
 from tallib.metrics.ranking import precision_recall
 from tallib.report.pages.blocks import Block, Gallery, Lines, Table
-from tallib.report.pages.entries import Entry
+from tallib.report.pages.entries import MOST_TRUE, Entry
 from tallib.structures import Array
 
-SHOWN_VIDEOS, MOST_TRUE = 5, 300
+SHOWN_VIDEOS = 5
 _LENGTH_BINS = 5
 
 

@@ -10,7 +10,7 @@ from tallib.metrics.ranking import ranking_curves, ranking_scores
 from tallib.ops import intersection
 from tallib.report.pages import comparing
 from tallib.report.pages.blocks import Block, Gallery, Lines, Section, Stacks, Table
-from tallib.report.pages.entries import Entry, entry, with_truth
+from tallib.report.pages.entries import MOST_TRUE, Entry, entry, with_truth
 from tallib.structures import Array, ScoreCurve, Video
 
 _OUTCOMES = "right", "events elsewhere", "no event", "false alarm"
@@ -125,8 +125,8 @@ def _galleries(
 
     def shown(name: str) -> Entry:
         video, auc = records[name], f"ROC-AUC {100 * aucs[name]:.0f}, " if name in aucs else ""
-        content = entry(results[name], comparing.MOST_TRUE)
-        return with_truth(content, video.anomalies, name, f"{auc}peak {peaks[name]:.2f}", comparing.MOST_TRUE)
+        content = entry(results[name], MOST_TRUE)
+        return with_truth(content, video.anomalies, name, f"{auc}peak {peaks[name]:.2f}")
 
     note = f"Anomalous videos, by {'the ROC-AUC of their own frames' if aucs else 'their highest scores'}."
     blocks = comparing.best_and_worst(aucs or {name: peaks[name] for name in anomalous}, shown, note)

@@ -10,6 +10,7 @@ from tallib.report.timelines import MOST_LANES, Bar, in_lanes, palette, spans
 from tallib.structures import Array, ClassScores, Result, ScoreCurve, Segments, Tubes
 
 Entry: TypeAlias = dict[str, Any]
+MOST_TRUE = 300
 _MOST_CLASSES, _MOST_POINTS = 5, 2000
 
 
@@ -42,14 +43,14 @@ def entry(
     return content | {"end": round(float(end or found.ends.max(initial=0) or 1), 3)}
 
 
-def with_truth(content: Entry, truth: Segments | Tubes, name: str, note: str, most: int) -> Entry:
-    """A video with over `most` true segments is shown up to the start of the first that is too many."""
+def with_truth(content: Entry, truth: Segments | Tubes, name: str, note: str) -> Entry:
+    """A video with over `MOST_TRUE` true segments is shown up to the start of the first that is too many."""
     known = spans(truth)
     known = known[np.argsort(known.starts, kind="stable")]
     end = max(content["end"], float(known.ends.max(initial=0)))
-    if len(known) > most and "curve" not in content and known.starts[most] > 0:
-        end, note = float(known.starts[most]), f"{note}; its beginning"
-    bars = [_placed(bar) for bar in in_lanes(known[:most], math.inf)]
+    if len(known) > MOST_TRUE and "curve" not in content and known.starts[MOST_TRUE] > 0:
+        end, note = float(known.starts[MOST_TRUE]), f"{note}; its beginning"
+    bars = [_placed(bar) for bar in in_lanes(known[:MOST_TRUE], math.inf)]
     frames = {"in_frames": True} if isinstance(truth, Tubes) else {}
     return content | frames | {"name": name, "note": note, "truth": bars, "end": end}
 

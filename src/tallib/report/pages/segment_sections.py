@@ -52,7 +52,7 @@ def segment_sections(
     def shown(name: str) -> Entry:
         kinds, video = [KINDS[each] for each in found.kinds[name]], records[name]
         content = entry(results[name], comparing.detail_for(len(truth[name])), video.end, kinds)
-        return with_truth(content, truth[name], name, f"AP {100 * merits[name]:.0f}", comparing.MOST_TRUE)
+        return with_truth(content, truth[name], name, f"AP {100 * merits[name]:.0f}")
 
     ranking = (
         "By each video's own AP at tIoU 0.3, 0.5 and 0.7. Twice as many detections as true segments "

@@ -66,7 +66,7 @@ def tube_sections(results: Mapping[str, Tubes], videos: Sequence[Video], protoco
     def shown(name: str) -> Entry:
         end = footage.num_frames if (footage := records[name].footage) else None
         content = entry(results[name], comparing.detail_for(len(truth[name])), end)
-        return with_truth(content, truth[name], name, f"AP {100 * merits[name]:.0f}", comparing.MOST_TRUE)
+        return with_truth(content, truth[name], name, f"AP {100 * merits[name]:.0f}")
 
     ranking = (
         "By each video's own AP of tubes, from 0.2 to 0.95, so a tube at the right time may still have "
