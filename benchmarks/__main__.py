@@ -17,7 +17,6 @@ NAMES = (
     "footage",
     "reports",
     "export",
-    "commands",
     "activitynet",
 )
 

@@ -20,7 +20,7 @@ def _transformers(name: Name) -> Any:
         import transformers
     except ImportError as error:
         raise InputError(
-            f"The extractor {name} needs an extra: pip install 'tallib[transformers]'."
+            f"The extractor {name} needs an extra. In tallib's checkout, run: pip install '.[transformers]'"
         ) from error
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from torch import Tensor
+import torch
 
 from tallib.errors import InputError, some
 from tallib.formats.checkpoints import read_checkpoint_file, weight_files
@@ -45,10 +45,11 @@ def _require_sound(checkpoint: dict[str, Any], source: Source) -> None:
         names = record["class_names"]
         if not (isinstance(checkpoint["hyper_parameters"], dict) and names == list(map(str, names))):
             raise TypeError
-        broken = [
-            name for name, each in state.items() if isinstance(each, Tensor) and not each.sum().isfinite()
-        ]
-    if broken:
+        # A sum is the quicker test, but may overflow.
+        suspects = {
+            name: each for name, each in state.items() if torch.is_tensor(each) and not each.sum().isfinite()
+        }
+    if broken := [name for name, each in suspects.items() if not each.isfinite().all()]:
         raise InputError(f"{source} has NaN or infinite weights ({some(broken)}). Take another checkpoint.")
 
 
