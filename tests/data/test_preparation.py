@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallib import InputError
-from tallib.data import FeatureTiming, Sampling, SegmentDataModule, Split, prepare
+from tallib.data import EvaluationWindows, FeatureTiming, Sampling, SegmentDataModule, Split, prepare
 from tallib.formats import read_folder
 from tallib.models import BMN
 from tallib.structures import Segments, Video
@@ -135,3 +135,16 @@ def test_segments_that_grow_with_their_videos_are_rescaled_unless_the_user_says_
     videos = [marked_video(f"v{n}", 4 * 2**n, [(2**n, 3 * 2**n)]) for n in range(9)]
     assert settings_for(videos)["sampling"] == "rescale"
     assert settings_for(videos, step=0.5)["sampling"] == "windows"
+
+
+def test_large_features_of_test_videos_stay_in_their_files_and_give_the_same_windows(tmp_path):
+    tables = "video,start,end\na,1,2\nb,1,2", "video,subset,duration\na,train,9\nb,test,9"
+    write_folder(tmp_path, *tables, features="ab", shape=(300, 1024))
+    np.save(tmp_path / "features/b.npy", features := np.random.default_rng(0).random((300, 1024)))
+    data = prepare(read_folder(tmp_path))
+    assert (
+        isinstance(data.train[0].features, np.ndarray)
+        and data.test[0].features == tmp_path / "features/b.npy"
+    )
+    window = EvaluationWindows(data.test, Sampling("windows", 300))[[0]].features[0]
+    np.testing.assert_allclose(window, features, atol=1e-5)
