@@ -1,12 +1,20 @@
-PYTHON ?= python3
 BIN := .venv/bin
+VERSION := $(shell cat .python-version)
+IS_VERSION := import sys; sys.exit(sys.version_info[:2] != tuple(map(int, "$(VERSION)".split("."))))
+# The first of these that runs and has that version, unless `make PYTHON=...` names another.
+CANDIDATES = python$(VERSION) python3 python "$$(uv python find --system $(VERSION) 2>/dev/null)"
+PYTHON ?= $(shell for each in $(CANDIDATES); do "$$each" -c '$(IS_VERSION)' 2>/dev/null && echo "$$each" && break; done)
+MISSING := tallib needs Python $(VERSION). Get it from python.org/downloads or with `uv python install $(VERSION)`, and run make again
+PYTEST := $(BIN)/python -m pytest --numprocesses logical --maxprocesses 4
 
-.PHONY: install demo test notebooks lint bench
+.PHONY: install demo test test-gpu notebooks lint bench
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+# An environment of another Python version is built anew.
+.venv/installed: pyproject.toml .python-version
+	$(if $(PYTHON),,$(error $(MISSING)))
+	@[ "$$($(BIN)/python -V 2>&1)" = "$$("$(PYTHON)" -V)" ] || "$(PYTHON)" -m venv --clear .venv
 	$(BIN)/python -m pip install --editable '.[dev]'
 	touch $@
 
@@ -16,10 +24,15 @@ demo: install
 	$(BIN)/tallib predict outputs/demo/checkpoints/best.ckpt outputs/demo-data/new.mp4 --report outputs/demo/new.html
 
 test: install
-	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+	$(PYTEST) --dist loadfile -m 'not gpu'
+
+test-gpu: install
+	@$(BIN)/python -c 'import sys, tallib.devices as d; sys.exit(None if d.usable_gpus() else "This needs a GPU, but " + d.no_gpu_reason())'
+	$(PYTEST) -m gpu
+	$(BIN)/python -m benchmarks gpu
 
 notebooks: install
-	$(BIN)/python -m pytest --numprocesses logical --maxprocesses 4 tests/run_notebooks.py
+	$(PYTEST) tests/run_notebooks.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """DSTC's ResNet-50 against the same on torchvision's operator, each in a process of its own."""
 
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -35,7 +36,14 @@ def _alone(*case: object) -> tuple[float, int]:
 
 
 def measure(size: int, frames: int, side: int, trains: bool, form: str) -> tuple[float, int]:
-    """Seconds, and the peak of memory. Ours starts from 8-bit frames, and the plain form from its input."""
+    """Seconds, and the peak of memory."""
+    step = step_of(size, frames, side, trains, form)
+    time = seconds(step, 2, 1) if form == "plain" and DEVICE == "cpu" else seconds(step, 5, 2)
+    return time, torch.cuda.max_memory_allocated() if DEVICE == "cuda" else peak_memory()
+
+
+def step_of(size: int, frames: int, side: int, trains: bool, form: str) -> Callable[[], float]:
+    """Ours starts from 8-bit frames, and the plain form from its input."""
     torch.manual_seed(0)
     model = DSTC(num_frames=frames, resolution=side).to(DEVICE).train(trains)
     for name, bias in model.named_parameters():
@@ -62,5 +70,4 @@ def measure(size: int, frames: int, side: int, trains: bool, form: str) -> tuple
             optimizer.step()
         return loss.item()
 
-    time = seconds(step, 2, 1) if form == "plain" and DEVICE == "cpu" else seconds(step, 5, 2)
-    return time, torch.cuda.max_memory_allocated() if DEVICE == "cuda" else peak_memory()
+    return step

@@ -23,9 +23,9 @@ def run() -> None:
     torch.set_float32_matmul_precision("high" if device == "cuda" else "highest")
     for batch_size, length in ((128, 200), (32, 32)):
         features = torch.stack([footage(length, 7) for _ in range(batch_size)]).to(device)
-        plain = seconds(_step(HLNet(**AS_PUBLISHED).to(device), features, plain=True), 3)
+        plain = seconds(training_step(HLNet(**AS_PUBLISHED).to(device), features, plain=True), 3)
         for name, settings in {"as published": AS_PUBLISHED, "defaults": {}}.items():
-            ours = seconds(_step(HLNet(**settings).to(device), features, plain=False), 11, 2)
+            ours = seconds(training_step(HLNet(**settings).to(device), features, plain=False), 11, 2)
             report(f"Step of {batch_size} × {length}, {name}, {device}", ours, plain)
 
     model = HLNet(**AS_PUBLISHED).to(device).eval()
@@ -48,7 +48,7 @@ def footage(length: int, shot: int) -> torch.Tensor:
     return shots.add_(torch.randn(length, 1152), alpha=0.6).relu_()
 
 
-def _step(model: HLNet, features: torch.Tensor, plain: bool):
+def training_step(model: HLNet, features: torch.Tensor, plain: bool):
     optimizer = torch.optim.Adam(model.parameters(), 1e-6, fused=True)
     lengths = torch.full((len(features),), features.shape[1], device=features.device)
     labels = (torch.arange(len(features), device=features.device) % 2).float()

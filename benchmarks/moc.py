@@ -33,9 +33,7 @@ def run() -> None:
             *(seconds(step, 11, 9) for step in stream_steps(model.eval())),
         )
         size = 8 if DEVICE == "cuda" else 2
-        ours, plain = (
-            seconds(_training_step(model.train(), size, is_plain), 2) for is_plain in (False, True)
-        )
+        ours, plain = (seconds(training_step(model.train(), size, is_plain), 2) for is_plain in (False, True))
         report(f"Training step of {size}, {backbone}, {DEVICE}", ours, plain)
     for length in (40, 600):
         windows, names = drifting_tubelets(length), list(map(str, range(24)))
@@ -92,7 +90,7 @@ def stream_steps(model: MOC) -> tuple[Callable[[], object], Callable[[], object]
     return lambda: next(updates), plain
 
 
-def _training_step(model: MOC, size: int, is_plain: bool) -> Callable[[], object]:
+def training_step(model: MOC, size: int, is_plain: bool) -> Callable[[], object]:
     frames = torch.randint(256, (size, 7, 288, 288, 3), dtype=torch.uint8, device=DEVICE)
     boxes = torch.tensor([0.3, 0.2, 0.6, 0.9], device=DEVICE).expand(size, 1, 7, 4)
     labels = torch.zeros(size, 1, dtype=torch.long, device=DEVICE)

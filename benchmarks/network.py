@@ -26,7 +26,7 @@ def run() -> None:
         device, batch_size = ("cuda", 16) if torch.cuda.is_available() else ("cpu", batch_size)
         features = torch.randn(batch_size, settings["length"], settings["feature_dim"], device=device)
         models = build().to(device), build_plain().to(device)
-        for work in (_forward, _step):
+        for work in (_forward, training_step):
             times = [
                 seconds(work(model, features), *counts)
                 for model, counts in zip(models, [(21, 3), (3, 1)], strict=True)
@@ -39,7 +39,7 @@ def _forward(model: torch.nn.Module, features: torch.Tensor):
     return torch.no_grad()(lambda: model(features)[0].sum().item())
 
 
-def _step(model: torch.nn.Module, features: torch.Tensor):
+def training_step(model: torch.nn.Module, features: torch.Tensor):
     """Step"""
     optimizer = torch.optim.Adam(model.parameters(), 1e-6, fused=True)
 

@@ -145,7 +145,7 @@ def _through_the_trainer(model, path: str, home: Path, size: str) -> None:
         model = type(model).for_data(data.summary, **json.loads((home / "settings.json").read_text()))
     datamodule = model.datamodule(data, batch_size=workload.batch_size, augment=not workload.channels)
     trainer = pl.Trainer(
-        **hardware_arguments({}, model.mixes_on_cpu),
+        **hardware_arguments({}, type(model)),
         max_epochs=_EPOCHS.get(name, 1),
         callbacks=[WeightAveraging(), Checkpoints(), ResultFiles()],
         default_root_dir=tempfile.mkdtemp(dir=home),

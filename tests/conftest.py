@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from benchmarks.feature_folder import write_feature_folder
 from tallib.cli import main
+from tallib.devices import usable_gpus
 from tests.helpers import TINY_BSN, TINY_OVERRIDES
 from tests.movers import TINY_MOC, write_movers
 
@@ -16,6 +17,11 @@ settings.load_profile("quick")
 if "PYTEST_XDIST_WORKER" in os.environ:  # threads that wait for a busy core would slow all workers down
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not usable_gpus():
+        pytest.skip("needs a GPU")
 
 
 @pytest.fixture(autouse=True)

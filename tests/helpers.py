@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 TINY = {"length": 32, "base_dim": 32, "matching_dim": 32, "map_dim": 16, "num_bins": 8}
 TINY_OVERRIDES = [f"model.{name}={value}" for name, value in TINY.items()]
 TINY_BSN = {"length": 32, "tem_dim": 32, "pem_dim": 32}
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+needs_gpu = pytest.mark.gpu
 
 
 def quiet_trainer(**settings):

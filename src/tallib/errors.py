@@ -1,6 +1,7 @@
 """Mistakes that the user can mend, as opposed to bugs of ours."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -32,7 +33,7 @@ class Faults:
         except InputError as error:
             self.add(str(error))
 
-    def __enter__(self) -> "Faults":
+    def __enter__(self) -> Faults:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
@@ -80,6 +81,16 @@ def some(names: Collection[object], shown: int = 3) -> str:
     """The first few of many names, for a message."""
     rest = f" and {len(names) - shown} more" if len(names) > shown else ""
     return ", ".join(map(str, islice(names, shown))) + rest
+
+
+def first_sentence(error: BaseException) -> str:
+    """Shortens another library's error for a message of ours."""
+    return re.split(r"\n|(?<=\.) ", str(error).strip())[0][:300] or type(error).__name__
+
+
+def is_out_of_gpu_memory(error: BaseException) -> bool:
+    """Goes by the message, because torch's allocator, CUDA itself and MPS raise different types."""
+    return isinstance(error, RuntimeError) and bool(re.search("(CUDA|MPS).* out of memory", str(error)))
 
 
 def require_choice(name: str, value: object, choices: Iterable[str]) -> None:

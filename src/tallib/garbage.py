@@ -1,5 +1,6 @@
 """Keeping the garbage collector out of the way while millions of objects are made."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,5 +19,8 @@ def collection_paused(*, for_good: bool = False) -> Iterator[None]:
     finally:
         if for_good:
             gc.freeze()
+            # Extension modules such as Triton's report the objects that were never collected as leaks.
+            atexit.unregister(gc.unfreeze)
+            atexit.register(gc.unfreeze)
         if was_enabled:
             gc.enable()

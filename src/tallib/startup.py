@@ -45,7 +45,7 @@ def _load_base_of_torchmetrics() -> None:
         import_module("torchmetrics.utilities")  # first, as the two import each other
         names["Metric"] = import_module("torchmetrics.metric").Metric
         names["MetricCollection"] = import_module("torchmetrics.collections").MetricCollection
-    except (ImportError, AttributeError):  # a version with another layout loads whole
+    except ImportError, AttributeError:  # a version with another layout loads whole
         for name in [name for name in sys.modules if name.partition(".")[0] == "torchmetrics"]:
             del sys.modules[name]
         return

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 from torchvision import ops
 
 from tallib.layers import DeformableConv2d, deform_conv2d, deformable_cpu
-from tallib.layers.deformable import gathered_taps
+from tallib.layers.deformable_gpu import gathered_taps
 from tests.helpers import needs_gpu
 
 

@@ -1,3 +1,5 @@
+"""What `make test-gpu` runs, beside the GPU tests of single layers and networks."""
+
 import copy
 
 import pytest
@@ -5,9 +7,11 @@ import torch
 
 import tallib
 from tallib.cli import main
+from tallib.formats import read_results
 from tallib.layers import GraphedLoss
-from tallib.models import BMN, HLNet
-from tests.helpers import TINY, needs_gpu, read_json, run_script, train, write_incidents
+from tallib.models import BMN, MODELS, HLNet
+from tests.helpers import TINY, needs_gpu, read_json, run_script, train, weights, write_incidents
+from tests.small_runs import small_run
 
 pytestmark = needs_gpu
 
@@ -105,3 +109,63 @@ def test_hlnet_learns_on_a_gpu_and_scores_the_same_on_a_cpu(tmp_path):
     main(["test", f"checkpoint={tmp_path}", *data, "trainer=cpu", f"hydra.run.dir={tmp_path}/cpu"])
     assert scores["roc_auc"] > 0.9
     assert read_json(tmp_path / "cpu/metrics.json") == pytest.approx(scores, abs=1e-3)
+
+
+@pytest.fixture(params=MODELS)
+def command(request, feature_root, movers, tmp_path):
+    return [*small_run(request.param, feature_root, movers, tmp_path)[1], "trainer.accelerator=gpu"]
+
+
+def test_each_model_trains_on_its_fast_path_and_gives_the_cpus_results(command, tmp_path, capsys):
+    train(command, tmp_path, "trainer.max_epochs=4")
+    assert "eagerly" not in capsys.readouterr().err
+    log = tallib.load(tmp_path / "checkpoints/last.ckpt").training_log
+    assert log[-1]["train/loss"] < log[0]["train/loss"]
+    data = [each for each in command if each.startswith("data")]
+    main(["test", f"checkpoint={tmp_path}", *data, "trainer=cpu", f"hydra.run.dir={tmp_path}/cpu"])
+    on_gpu, on_cpu = (
+        [each.scores.max() for each in read_results(folder / "results.json").results.values()]
+        for folder in (tmp_path, tmp_path / "cpu")
+    )
+    assert on_gpu == pytest.approx(on_cpu, abs=1e-3)
+
+
+@pytest.fixture
+def nondeterministic_afterwards():
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+def test_each_model_repeats_exactly_when_deterministic(command, tmp_path, nondeterministic_afterwards):
+    command = [
+        *command,
+        "trainer.deterministic=true",
+        "trainer.max_epochs=2",
+        "trainer.limit_train_batches=3",
+    ]
+    for name in ("first", "second"):
+        train(command, tmp_path / name)
+    torch.testing.assert_close(weights(tmp_path / "first"), weights(tmp_path / "second"), atol=0, rtol=0)
+
+
+def test_a_step_that_waits_for_the_gpu_runs_eagerly_and_leaves_cuda_sound(monkeypatch):
+    network, said = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.BatchNorm1d(4)).cuda(), []
+    monkeypatch.setattr("tallib.layers.cuda_graph.log.warning", said.append)
+
+    def loss(rows):
+        total = network(rows).square().sum()[None]
+        return total if total > 0 else -total
+
+    graphed = GraphedLoss(network, loss)
+    for _ in range(2):
+        graphed(torch.randn(3, 4, device="cuda"))[0].backward()
+    torch.cuda.empty_cache()
+    assert len(said) == 1 and network[1].num_batches_tracked == 2
+
+
+def test_moc_trains_in_float16_within_16_gib(movers, tmp_path):
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    data = ["data=folder", f"data.root={movers}", "model.aspect=1", "model.pretrained=false"]
+    train(["model=moc", *data], tmp_path, "trainer.precision=16-mixed", "trainer.max_epochs=1")
+    assert torch.cuda.max_memory_reserved() < 14 * 2**30

@@ -65,7 +65,10 @@ def quick_dstc(root):
 
 @pytest.fixture(scope="module")
 def run(quick_dstc, tmp_path_factory):
-    train(quick_dstc, folder := tmp_path_factory.mktemp("dstc"), "trainer.max_epochs=12")
+    # The preset's learning rate suits a pretrained trunk. From scratch, 48 steps at that rate barely move the
+    # loss, and rounding decides the classes.
+    learning = "model.lr=3e-3", "model.clips_per_video=3", "trainer.max_epochs=12"
+    train(quick_dstc, folder := tmp_path_factory.mktemp("dstc"), *learning)
     return folder
 
 

@@ -1,4 +1,4 @@
-"""What holds for every model. A new one joins `SIZES`."""
+"""What holds for every model. A new one joins `SIZES` in tests/small_runs.py."""
 
 import csv
 from signal import SIGINT, SIGTERM
@@ -14,18 +14,10 @@ import tallib
 from tallib.cli import main
 from tallib.formats import read_results
 from tallib.metrics import score_files
-from tallib.models import MODELS, AnomalyModule, FrameModule
-from tests.helpers import TINY, TINY_BSN, crash, read_json, run_script, train, weights, write_incidents
-from tests.movers import TINY_MOC
+from tallib.models import MODELS
+from tests.helpers import crash, read_json, run_script, train, weights
+from tests.small_runs import small_run
 
-SIZES = {
-    "ActionFormer": {"width": 16, "length": 64, "windows": "[9,9]", "stem_blocks": 1, "gains": True},
-    "BMN": TINY,
-    "BSN": TINY_BSN,
-    "HLNet": {},
-    "MOC": TINY_MOC | {"pretrained": False, "shortcut": True, "resolution": 32},
-    "DSTC": {"pretrained": False, "backbone": "resnet18", "width": 4, "resolution": 32, "blocks": "[2]"},
-}
 STEPS = 4
 
 
@@ -52,15 +44,8 @@ class Gradients(pl.Callback):
 @pytest.fixture(scope="module", params=MODELS)
 def case(request, feature_root, movers, tmp_path_factory):
     name, folder = request.param, tmp_path_factory.mktemp(request.param)
-    root = movers if issubclass(MODELS[name], FrameModule) else feature_root
-    if issubclass(MODELS[name], AnomalyModule):
-        root = write_incidents(folder / "data")
-    command = [
-        f"model={name.lower()}",
-        *(f"model.{key}={value}" for key, value in SIZES[name].items()),
-        *("data=folder", f"data.root={root}", "data.batch_size=4"),
-        *("trainer=cpu", "trainer.max_epochs=2", f"trainer.limit_train_batches={STEPS}"),
-    ]
+    root, command = small_run(name, feature_root, movers, folder)
+    command += ["trainer=cpu", "trainer.max_epochs=2", f"trainer.limit_train_batches={STEPS}"]
     Gradients.moved.clear()
     train(command, folder / "run", f"+callbacks.gradients._target_={__name__}.Gradients")
     return Case(name, root, command, folder / "run", dict(Gradients.moved))

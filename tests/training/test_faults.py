@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 from signal import SIGINT, SIGTERM
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
@@ -18,8 +20,10 @@ import torch
 import tallib
 from tallib.cli import main
 from tallib.formats.writing import replacing, write_json
+from tallib.models import ActionFormer
 from tests.films import even_times, numbered, write_film
 from tests.helpers import ROOT, crash, read_json, run_script, train, weights
+from tests.small_runs import small_run
 
 
 def started(*arguments, cwd):
@@ -85,15 +89,47 @@ def test_a_signal_waits_for_gathered_gradients_and_a_weight_average_goes_on(quic
     torch.testing.assert_close(weights(tmp_path), weights(tmp_path / "whole"), atol=0, rtol=0)
 
 
-def test_a_signal_to_one_of_two_processes_saves_both(quick, tmp_path, monkeypatch):
+class WithBatchNorm(ActionFormer):
+    """Both its statistics and ActionFormer's loss normalizer change in every step."""
+
+    def __init__(self, **settings):
+        super().__init__(**settings)
+        self.norm = torch.nn.BatchNorm1d(self.feature_dim)
+
+    def losses(self, features, *rest):
+        return super().losses(self.norm(features.mT).mT, *rest)
+
+    def on_train_end(self):
+        torch.save(dict(self.named_buffers()), f"buffers-{self.global_rank}.pt")
+
+
+def test_a_signal_to_one_of_two_processes_saves_both_with_their_buffers(feature_root, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    command = [*quick, "trainer.gpus=2", "trainer.max_epochs=1"]
+    command = [
+        *small_run("ActionFormer", feature_root, None, tmp_path)[1],
+        f"model._target_={__name__}.WithBatchNorm",
+        *("trainer=cpu", "trainer.gpus=2", "trainer.max_epochs=1", "trainer.limit_train_batches=6"),
+    ]
     run_script(*command, "hydra.run.dir=whole", cwd=tmp_path)
+    first, second = (torch.load(tmp_path / f"buffers-{rank}.pt") for rank in range(2))
+    torch.testing.assert_close(first, second, atol=0, rtol=0)
+    assert first["loss.normalizer"] != 100 and first["norm.running_mean"].any()
     stop = crash(epoch=0, batch=2, signal=SIGTERM.value, rank=1)
     done = run_script(*command, stop, "hydra.run.dir=cut", cwd=tmp_path, succeeds=False)
     assert done.returncode == 143 and "Saved step 3" in done.stderr and "Traceback" not in done.stderr
     run_script(*command, "resume=cut", "hydra.run.dir=cut", cwd=tmp_path)
     torch.testing.assert_close(weights(tmp_path / "cut"), weights(tmp_path / "whole"), atol=0, rtol=0)
+
+
+def test_on_windows_a_sweep_waits_for_the_job_that_got_ctrl_c_too(quick, tmp_path, monkeypatch):
+    job = MagicMock()
+    job.__enter__.return_value, job.__exit__.return_value = job, False
+    job.wait.side_effect = [KeyboardInterrupt, 130]
+    monkeypatch.setattr("tallib.training.sweep.subprocess", SimpleNamespace(Popen=lambda *_, **__: job))
+    monkeypatch.setattr("tallib.training.sweep.sys", SimpleNamespace(**vars(sys) | {"platform": "win32"}))
+    with pytest.raises(SystemExit, match="130"):
+        main(["train", "-m", *quick, "seed=0,1", f"hydra.sweep.dir={tmp_path}"])
+    assert job.wait.call_count == 2 and not job.terminate.called
 
 
 def test_ctrl_c_in_a_sweep_saves_the_job_and_starts_no_other(quick, tmp_path, ctrl_c_works):
@@ -108,7 +144,7 @@ def test_ctrl_c_in_a_sweep_saves_the_job_and_starts_no_other(quick, tmp_path, ct
 
 
 @pytest.mark.parametrize("number", [SIGINT, SIGTERM])
-def test_a_signal_to_the_workers_too_still_saves_the_run(quick, tmp_path, ctrl_c_works, number):
+def test_a_signal_to_the_whole_process_group_saves_the_run(quick, tmp_path, ctrl_c_works, number):
     arguments = "train", *quick, "trainer.max_epochs=500", "data.num_workers=1", "hydra.run.dir=."
     with started(*arguments, cwd=tmp_path) as process:
         wait_for(process, tmp_path, "checkpoints/last.ckpt")

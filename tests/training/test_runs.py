@@ -8,7 +8,7 @@ from omegaconf import OmegaConf
 from tallib.cli import main
 from tallib.metrics import score_files
 from tallib.models import MODELS
-from tallib.training.hardware import hardware_arguments
+from tallib.models.base import plain_values
 from tests.helpers import ROOT, read_json, train, weights
 
 
@@ -104,30 +104,6 @@ def test_a_mistake_is_one_short_message(quick, finished_run, tmp_path, overrides
     assert str(error.value).count("\n") < 5
 
 
-@pytest.mark.parametrize(
-    ("available", "settings", "expected"),
-    [
-        (0, {}, ("cpu", 1, "auto", "32-true")),
-        (0, {"gpus": 2, "accelerator": "cpu"}, ("cpu", 2, "ddp", "32-true")),
-        (4, {}, ("gpu", 1, "auto", "bf16-mixed")),
-        (4, {"gpus": 0}, ("cpu", 1, "auto", "32-true")),
-        (4, {"gpus": -1, "precision": 32}, ("gpu", 4, "ddp", 32)),
-        (4, {"gpus": [0, 2]}, ("gpu", [0, 2], "ddp", "bf16-mixed")),
-        (0, {"gpus": 2}, r"finds no GPU\. Add trainer\.accelerator=cpu"),
-        (2, {"gpus": [0, 2]}, "needs 3 GPUs"),
-    ],
-)
-def test_gpus_become_trainer_arguments(monkeypatch, available, settings, expected):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: available)
-    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: True)
-    if isinstance(expected, str):
-        with pytest.raises(ValueError, match=expected):
-            hardware_arguments(settings)
-    else:
-        chosen = hardware_arguments(settings)
-        assert tuple(chosen[key] for key in ("accelerator", "devices", "strategy", "precision")) == expected
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_the_config_repeats_the_constructor(name):
     config = OmegaConf.load(ROOT / f"conf/model/{name.lower()}.yaml")
@@ -136,7 +112,7 @@ def test_the_config_repeats_the_constructor(name):
     if "pretrained" in defaults:  # a run downloads by default, and a constructor does not
         defaults["pretrained"] = True
     assert set(config) == {"_target_", *defaults}
-    assert all(config[name] in (None, default) for name, default in OmegaConf.create(defaults).items())
+    assert all(config[name] in (None, default) for name, default in plain_values(defaults).items())
 
 
 @pytest.mark.parametrize(
@@ -146,20 +122,6 @@ def test_a_recipe_is_picked_up_and_the_command_line_beats_it(capsys, data, lengt
     main(["train", "model=bmn", f"data={data}", "model.lr=0.5", "--cfg", "job"])
     config = OmegaConf.create(capsys.readouterr().out)
     assert (config.model.length, config.trainer.max_epochs, config.model.lr) == (length, epochs, 0.5)
-
-
-@pytest.mark.parametrize(("tasks", "starts_its_own"), [(1, True), (2, False)])
-def test_a_slurm_job_trains_on_all_the_processes_asked_for(monkeypatch, tasks, starts_its_own):
-    monkeypatch.setenv("SLURM_NTASKS", str(tasks))
-    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", str(tasks))
-    assert ("plugins" in hardware_arguments({"gpus": 2, "accelerator": "cpu"})) == starts_its_own
-
-
-def test_a_launcher_with_other_processes_than_asked_for_is_refused(monkeypatch):
-    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "test")
-    monkeypatch.setenv("WORLD_SIZE", "2")
-    with pytest.raises(ValueError, match="started 2 processes"):
-        hardware_arguments({"accelerator": "cpu"})
 
 
 def test_gradients_are_clipped_in_mixed_precision(quick, tmp_path):

@@ -13,7 +13,7 @@ from torch.nn.utils import get_total_norm
 
 from tallib.callbacks.stopping import StopRequest
 from tallib.errors import InputError, require_choice, some
-from tallib.formats.files import read_torch
+from tallib.formats.torch_files import read_torch
 from tallib.formats.writing import copy_file, write_torch
 from tallib.models import TaskModule
 
@@ -37,7 +37,7 @@ class Checkpoints(Checkpoint):
 
     Unlike Lightning's `ModelCheckpoint` it serialises once an epoch, never leaves half a file, and
     remembers the best score when a run is resumed in another directory.
-    Ctrl-C or SIGTERM saves the run after the present step, and ends it.
+    Ctrl-C, SIGTERM or SIGUSR1 saves the run after the present step, and ends it.
     `monitor=None` takes the model's own choice.
     """
 

@@ -1,32 +1,30 @@
-"""Ctrl-C and SIGTERM, held back until a run can be saved."""
+"""Ctrl-C, SIGTERM and SIGUSR1, held back until a run can be saved."""
 
 import logging
 import signal
-import threading
-from typing import Any, NoReturn
+from contextlib import ExitStack
+from typing import NoReturn
 
 import pytorch_lightning as pl
+
+from tallib.signals import TERMINATION_SIGNALS, Terminated, handling
 
 log = logging.getLogger(__name__)
 
 
 class StopRequest:
-    """While it listens, either signal is only noted. A second Ctrl-C interrupts as usual."""
+    """While it listens, each signal is only noted. A second Ctrl-C interrupts as usual."""
 
     def __init__(self) -> None:
         self._received: set[int] = set()
-        self._handlers: dict[int, Any] = {}
+        self._handlers = ExitStack()
 
     def listen(self) -> None:
         self._received.clear()
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                if signal.getsignal(number) not in (None, signal.SIG_IGN):
-                    self._handlers[number] = signal.signal(number, self._note)
+        self._handlers.enter_context(handling((signal.SIGINT, *TERMINATION_SIGNALS), self._note))
 
     def stop_listening(self) -> None:
-        while self._handlers:
-            signal.signal(*self._handlers.popitem())
+        self._handlers.close()
 
     def is_made(self, trainer: pl.Trainer) -> bool:
         """Of any process. All must ask together."""
@@ -34,10 +32,11 @@ class StopRequest:
         return own if trainer.world_size == 1 else trainer.strategy.reduce_boolean_decision(own, all=False)
 
     def exit(self, trainer: pl.Trainer) -> NoReturn:
+        number = min(self._received, default=signal.SIGTERM)
         # Lightning kills a machine's first process when another one fails.
-        raise SystemExit(0 if trainer.local_rank else 128 + min(self._received, default=signal.SIGTERM))
+        raise SystemExit(0 if trainer.local_rank else 128 + number) from Terminated(number)
 
-    def _note(self, number: int, frame: object) -> None:
+    def _note(self, number: int) -> None:
         if number == signal.SIGINT and number in self._received:
             raise KeyboardInterrupt
         if not self._received:

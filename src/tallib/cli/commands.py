@@ -41,7 +41,11 @@ def extract(
         extraction = with_extractors(extraction, with_checkpoints(extractor, _load))
     given: dict[str, Any] = {"rate": rate, "crops": crops}
     extraction = replace(extraction, **{name: value for name, value in given.items() if value is not None})
-    devices = devices_of(device) if device else None
+    devices = None
+    if device:
+        from tallib.devices import devices_of
+
+        devices = devices_of(device)
     with Faults() as faults:
         if written := extract_to_folder(named, output, extraction, fps, devices, faults):
             print(f"Wrote the features of {count_videos(written)} to {output}: {extraction}")
@@ -52,15 +56,6 @@ def _load(checkpoint: Path) -> object:
         from tallib.inference import load
 
     return load(checkpoint)
-
-
-def devices_of(kind: str | None) -> list[str]:
-    from tallib.extractors.networks import all_devices
-
-    devices = ["cpu"] if kind == "cpu" else all_devices()
-    if kind == "cuda" and devices == ["cpu"]:
-        raise InputError("--device cuda, but torch finds no GPU.")
-    return devices
 
 
 def count_videos(count: int) -> str:

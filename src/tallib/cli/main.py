@@ -12,8 +12,8 @@ from pathlib import Path
 
 from tallib import __version__
 from tallib.cli import commands, predicting
-from tallib.cli.signals import Terminated, sigterm_as_interrupt
-from tallib.errors import InputError
+from tallib.errors import InputError, is_out_of_gpu_memory
+from tallib.signals import TERMINATION_SIGNALS, Terminated, handling, raise_terminated
 
 _HYDRA_COMMANDS = {
     "train": "train a model and score it: tallib train model=bmn data=folder data.root=DIR",
@@ -26,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     _set_up_screen()
     try:
-        with sigterm_as_interrupt():
+        with handling(TERMINATION_SIGNALS, raise_terminated):
             _run(arguments)
     except InputError as error:
         sys.exit(f"Error: {error}")
@@ -41,7 +41,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         sys.exit(f"Error: {error.filename2 or error.filename}: {error.strerror}.")
     except KeyboardInterrupt as stop:
-        sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))
+        sys.exit(128 + (stop.number if isinstance(stop, Terminated) else signal.SIGINT))
+    except RuntimeError as error:
+        if not is_out_of_gpu_memory(error):
+            raise
+        on_the_cpu = "trainer=cpu" if arguments[0] in _HYDRA_COMMANDS else "--device cpu"
+        sys.exit(f"Error: The GPU ran out of memory. Free it of other programs, or add {on_the_cpu}")
 
 
 def _run(arguments: Sequence[str]) -> None:
@@ -145,7 +150,9 @@ def _parser() -> argparse.ArgumentParser:
     extract.add_argument("--like", type=Path, metavar="CHECKPOINT", help="take these three from a checkpoint")
     for command in (predict, extract):
         command.add_argument("--fps", type=float, help="the frame rate of folders of images")
-        command.add_argument("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
+        command.add_argument(
+            "--device", choices=("cpu", "cuda", "mps"), help="default: cuda if it is usable, else cpu"
+        )
 
     summary = "score a result file against annotations"
     score = subcommands.add_parser("score", help=summary, description=summary)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tallib.cli.commands import count_videos, devices_of
+from tallib.cli.commands import count_videos
 from tallib.errors import Faults, InputError
 from tallib.startup import loading_lightning
 
@@ -44,6 +44,7 @@ def predict(
     with loading_lightning():
         from tallib.cli.online import follow
         from tallib.cli.showing import Showing
+        from tallib.devices import devices_of
         from tallib.inference import predict_each
         from tallib.inference.streaming import is_live
 
@@ -85,7 +86,7 @@ def predict(
 
 def _model(
     checkpoint: Path, recipe: str | None, model_class: str | None, false_alarm_rate: float | None
-) -> "TaskModule":
+) -> TaskModule:
     from tallib.inference.loading import model_from, read_checkpoint
     from tallib.inference.own_code import named_class
     from tallib.models import AnomalyModule
@@ -101,7 +102,7 @@ def _model(
     return model_from(saved, checkpoint, own, {"false_alarm_rate": false_alarm_rate})
 
 
-def _sources(model: "TaskModule", inputs: list[Path], duration: float | None) -> dict[str, Any]:
+def _sources(model: TaskModule, inputs: list[Path], duration: float | None) -> dict[str, Any]:
     from tallib.formats import find_feature_files, find_videos
     from tallib.formats.media import is_feature_file, named_inputs, uniquely_named
     from tallib.inference.joining import by_video

@@ -27,13 +27,11 @@ class Framing:
     """[3, 4]: an affine map of red, green and blue."""
 
     @classmethod
-    def whole(cls) -> "Framing":
+    def whole(cls) -> Framing:
         return cls(np.array([0.0, 0.0, 1.0, 1.0]))
 
     @classmethod
-    def random(
-        cls, random: np.random.Generator, tubelets: Array, zoom_out: float, zoom_in: float
-    ) -> "Framing":
+    def random(cls, random: np.random.Generator, tubelets: Array, zoom_out: float, zoom_in: float) -> Framing:
         """`tubelets` [n, K, 4] are in shares too. A crop overlaps one of them, if there is any."""
         side = random.uniform(1, zoom_out) if random.random() < 0.5 else 1.0
         corner = np.tile(random.uniform(1 - side, 0, 2), 2)
@@ -41,9 +39,7 @@ class Framing:
         return cls(region, random.random() < 0.5, _random_colors(random))
 
     @classmethod
-    def square(
-        cls, size: tuple[int, int], scale: float = 1, place: Sequence[float] = (0.5, 0.5)
-    ) -> "Framing":
+    def square(cls, size: tuple[int, int], scale: float = 1, place: Sequence[float] = (0.5, 0.5)) -> Framing:
         """Of `scale` times the short side of a frame of that `size`. A corner's `place` has only 0 and 1."""
         sides = max(1, int(scale * min(size))) / np.array(size)
         near = np.array(place) * (1 - sides)
@@ -52,7 +48,7 @@ class Framing:
     @classmethod
     def random_square(
         cls, random: np.random.Generator, size: tuple[int, int], zoom_in: float, mirror: bool, tint: bool
-    ) -> "Framing":
+    ) -> Framing:
         """At one of five scales, in the centre or a corner."""
         region = cls.square(size, zoom_in ** -(random.integers(5) / 4), random.choice(_PLACES)).region
         return cls(region, mirror and random.random() < 0.5, _random_colors(random) if tint else None)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -42,15 +42,12 @@ class Batch:
         return replace(self, **changed)
 
 
-_Batch = TypeVar("_Batch", bound=Batch)
-
-
-class Batches(Dataset[_Batch]):
+class Batches[Item: Batch](Dataset[Item]):
     """Indexed by a whole batch's list of keys, which spares a copy and the collation."""
 
     videos: Sequence[Video]
     pinned = False
-    """Build batches straight in page-locked memory, which only the process that owns the GPU can."""
+    """Build batches straight in page-locked memory, from which a GPU copies without waiting."""
 
     def __len__(self) -> int:
         raise NotImplementedError

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pytorch_lightning as pl
 import torch
+from joblib import cpu_count
 from pytorch_lightning.utilities import suggested_max_num_workers
 from torch.utils.data import DataLoader, Sampler
 
 from tallib.data.batches import Batches
+from tallib.data.loader import ThreadedLoader
 from tallib.data.preparation import PreparedData
 from tallib.data.samplers import FixedBatches, ShuffledBatches
-from tallib.data.workers import leave_signals_to_the_run
 from tallib.errors import InputError, require_integer
 from tallib.structures import Video
 
@@ -22,7 +23,7 @@ _MOST_WORKERS = 4
 class TaskDataModule(pl.LightningDataModule):
     """A subclass sets `train_samples`, and says how videos are cut for evaluation.
 
-    `batch_size` is the total over all processes. `num_workers=None` uses workers only where a GPU would
+    `batch_size` is the total over all processes. `num_workers=None` uses threads only where a GPU would
     wait for the disk. `seed=None` takes the seed that torch was given.
     """
 
@@ -121,16 +122,10 @@ class TaskDataModule(pl.LightningDataModule):
         if workers is None:
             spare = suggested_max_num_workers(self.trainer.num_devices if self.trainer else 1)
             workers = min(self.wanted_workers(samples), spare) if on_gpu else 0
-        samples.pinned = on_gpu and not workers
-        return DataLoader(
-            samples,
-            batch_size=None,
-            sampler=batches,
-            num_workers=workers,
-            persistent_workers=workers > 0,
-            worker_init_fn=leave_signals_to_the_run,
-            pin_memory=on_gpu,
-            generator=torch.Generator(),  # or starting a loader would draw from the model's random numbers
+        samples.pinned = on_gpu
+        workers = min(workers, cpu_count())
+        return ThreadedLoader(
+            samples, batch_size=None, sampler=batches, num_workers=workers, pin_memory=on_gpu
         )
 
 

@@ -102,7 +102,7 @@ class FrameDataModule(TaskDataModule):
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
-        # OpenCV's threads gain nothing on small pictures, contend with torch's, and do not survive a fork.
+        # OpenCV's threads gain nothing on small pictures, and contend with those of torch and the loader.
         cv2.setNumThreads(0)
         if stage == "fit":
             budget = memory_budget(self.trainer.num_devices if self.trainer else 1)

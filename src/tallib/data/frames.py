@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import median_low
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from tallib.video.threads import in_threads
 
 log = logging.getLogger(__name__)
 
-Images: TypeAlias = dict[str, Array]
+type Images = dict[str, Array]
 """uint8 [frames, height, width, 3] for "rgb", "flow" or both. A frame's flow leads to the next frame."""
 _TIMED_VIDEOS = 20
 NEEDS_STORED_FLOW = (

@@ -17,7 +17,6 @@ from tallib.errors import Faults, InputError
 from tallib.formats import FEATURE_SUFFIXES, as_features, read_features
 from tallib.formats.features import fill_cache, needs_parsing, with_crop_axis
 from tallib.formats.streams import read_stream_rows, read_streams
-from tallib.garbage import collection_paused
 from tallib.structures import Array, Stream, Streams, Video
 from tallib.video.threads import in_threads
 
@@ -51,13 +50,11 @@ def load_features(
             pass
 
     loaded, read = [], partial(_checked_features, crops=crops)
-    # In some releases of Python 3.11, a collection can break the parsing of .npy headers in threads.
-    with collection_paused():
-        for video, features in in_threads(read, videos, "Reading features", faults):
-            is_left = video.id in used_once and features.nbytes > _BYTES_WORTH_A_MAP and _is_mappable(video)
-            budget -= 0 if is_left else features.nbytes
-            kept = video.features if is_left or budget < 0 else features
-            loaded.append((with_sizes(replace(video, features=kept), features), features.shape[-1]))
+    for video, features in in_threads(read, videos, "Reading features", faults):
+        is_left = video.id in used_once and features.nbytes > _BYTES_WORTH_A_MAP and _is_mappable(video)
+        budget -= 0 if is_left else features.nbytes
+        kept = video.features if is_left or budget < 0 else features
+        loaded.append((with_sizes(replace(video, features=kept), features), features.shape[-1]))
     return loaded
 
 

@@ -20,6 +20,7 @@ from tallib.data.tasks import Task
 from tallib.data.tube_task import TubeTask
 from tallib.errors import Faults, InputError, all_faults_at_once, has_gathered_faults, require_choice
 from tallib.extractors.choosing import Extractors
+from tallib.extractors.revisions import with_revisions
 from tallib.formats.class_scores import read_class_scores, require_shared_classes
 from tallib.formats.streams import described
 from tallib.structures import Extraction, Streams, Video
@@ -59,23 +60,24 @@ class PreparedData:
             return DataSummary.of_frames(self.train, self.task.classes(self.train))
         return DataSummary.of(self.train, self.feature_dim)
 
-    def extracted(self, memory: float | None = None, devices: Sequence[str] | None = None) -> "PreparedData":
+    def extracted(self, memory: float | None = None, devices: Sequence[str] | None = None) -> PreparedData:
         """The same data with the missing features extracted, or taken from the cache."""
         missing = [video for video in self.videos if video.features is None]
         if not missing or not self.extraction:
             return self
         held = sum(video.features.nbytes for video in self.videos if isinstance(video.features, np.ndarray))
         budget = (memory_budget() if memory is None else memory) - held
+        extraction = with_revisions(self.extraction)
         with Faults() as faults:
-            made = extract_missing(missing, self.extraction, devices)
+            made = extract_missing(missing, extraction, devices)
             loaded = load_features(made, budget, faults, self.task.keeps_crops)
         done = {old: new for old, (new, _) in zip(missing, loaded, strict=True)}
         train, val, test = (
             [done.get(video, video) for video in part] for part in (self.train, self.val, self.test)
         )
-        return replace(self, train=train, val=val, test=test, feature_dim=loaded[0][1])
+        return replace(self, train=train, val=val, test=test, feature_dim=loaded[0][1], extraction=extraction)
 
-    def with_class_scores(self, path: str | Path) -> "PreparedData":
+    def with_class_scores(self, path: str | Path) -> PreparedData:
         """The same data, whose test videos will be labelled by an outside classifier's scores."""
         if self.task is not SEGMENTS:
             raise InputError("data.class_scores labels segments, and this model finds none.")

@@ -112,7 +112,7 @@ def plan_features(
 
     planned, to_inspect, unfit = [], [], []
     for video, record in zip(marked, records.values(), strict=True):
-        if record and record.extraction == extraction:
+        if record and extraction and extraction.gives_same_features(record.extraction):
             planned.append(as_extracted(video, record))
         elif extraction and video.media:
             to_inspect.append(replace(video, features=None))

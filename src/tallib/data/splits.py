@@ -6,16 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
 from statistics import median_low
-from typing import TypeAlias
 
 from tallib.errors import InputError, require_integer, require_number
 from tallib.structures import Video
 
 log = logging.getLogger(__name__)
 
-Parts: TypeAlias = tuple[list[Video], list[Video], list[Video]]
+type Parts = tuple[list[Video], list[Video], list[Video]]
 """Training, validation and test videos."""
-_Test: TypeAlias = Callable[[Video], bool]
+type _Test = Callable[[Video], bool]
 
 FEWEST_VALIDATION_VIDEOS = 5
 """Choosing an epoch by fewer is noise, and they are worth more in training."""

@@ -29,7 +29,7 @@ class FeatureTiming:
         require_number("The features' margin, in rows,", self.margin, -_MOST_MARGIN, _MOST_MARGIN)
 
     @classmethod
-    def of(cls, videos: Sequence[Video]) -> "FeatureTiming":
+    def of(cls, videos: Sequence[Video]) -> FeatureTiming:
         if not videos:
             return cls()
         rows = np.array([video.num_rows for video in videos])
@@ -83,7 +83,7 @@ class DataSummary:
     """Whether every video has a tube from its first frame to its last."""
 
     @classmethod
-    def of_frames(cls, videos: Sequence[Video], classes: list[str]) -> "DataSummary":
+    def of_frames(cls, videos: Sequence[Video], classes: list[str]) -> DataSummary:
         sized = [(video.tubes, np.array(video.footage.size)) for video in videos if video.footage]
         shares = [
             (tube.boxes[:, 2:] - tube.boxes[:, :2]).mean(axis=0) / size
@@ -104,7 +104,7 @@ class DataSummary:
         )
 
     @classmethod
-    def of(cls, videos: Sequence[Video], feature_dim: int) -> "DataSummary":
+    def of(cls, videos: Sequence[Video], feature_dim: int) -> DataSummary:
         timed = [video for video in videos if video.is_timed]
         pairs = [(video.usable_segments().lengths, video) for video in timed]
         sampled = [

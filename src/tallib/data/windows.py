@@ -73,11 +73,12 @@ class Windows(Batches[WindowBatch]):
 
     def cut(self, video_index: int, window: TimeGrid) -> Array:
         video = self.videos[video_index]
-        if self._open is None or self._open[0] != video_index:
-            self._open = video_index, features_of(video)
+        opened = self._open  # Another of the loader's threads may replace it at any moment.
+        if opened is None or opened[0] != video_index:
+            opened = self._open = video_index, features_of(video)
         if self.sampling.mode == "rescale":
-            return rescale(self._open[1], video.grid, self.sampling.length, self.sampling.rescale_rule)
-        return resample(self._open[1], video.grid, window)
+            return rescale(opened[1], video.grid, self.sampling.length, self.sampling.rescale_rule)
+        return resample(opened[1], video.grid, window)
 
     def _stack(self, features: Sequence[Array], least: int = 0) -> Tensor:
         batch = self.empty(len(features), max(least, *map(len, features)), features[0].shape[1])

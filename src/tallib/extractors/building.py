@@ -35,15 +35,17 @@ def build_extractors(extraction: Extraction, devices: tuple[str, ...]) -> list[E
         {each.name: each for each in extraction.trained},
     )
     return [
-        trained[name].build(options) if name in trained else _built_in(parse_name(name), options)
+        trained[name].build(options) if name in trained else _built_in(parse_name(name), extraction, options)
         for name in extraction.extractors
     ]
 
 
-def _built_in(name: Name, options: Options) -> Extractor:
+def _built_in(name: Name, extraction: Extraction, options: Options) -> Extractor:
     module, class_name = _CLASSES[name.kind]
     kind = getattr(import_module(f"tallib.extractors.{module}"), class_name)
-    return kind(name, options) if name.model else kind(options)
+    if not name.model:
+        return kind(options)
+    return kind(name._replace(revision=dict(extraction.revisions).get(name.model)), options)
 
 
 def release_extractors() -> None:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from tallib.errors import InputError
-from tallib.extractors.names import TRAINED, extractor_names, is_built_in, split_names
+from tallib.extractors.names import TRAINED, extractor_names, is_built_in, parse_name, split_names
 from tallib.formats.checkpoints import run_checkpoint
 from tallib.structures import Extraction, TrainedExtractor
 
@@ -15,7 +15,7 @@ class Trained(Protocol):
     def as_extractor(self) -> TrainedExtractor: ...
 
 
-Extractors: TypeAlias = str | Trained | Sequence[str | Trained]
+type Extractors = str | Trained | Sequence[str | Trained]
 
 
 def with_extractors(base: Extraction, given: Extractors) -> Extraction:
@@ -29,7 +29,13 @@ def with_extractors(base: Extraction, given: Extractors) -> Extraction:
             raise InputError(f"A {type(each).__name__} cannot serve as an extractor. A DSTC can.")
         texts.append(each)
     names = extractor_names(texts)
-    return replace(base, extractors=names, trained=tuple(trained[name] for name in names if name in trained))
+    models = {parse_name(name).model for name in names}
+    return replace(
+        base,
+        extractors=names,
+        trained=tuple(trained[name] for name in names if name in trained),
+        revisions=tuple((model, commit) for model, commit in base.revisions if model in models),
+    )
 
 
 def with_checkpoints(given: str | Sequence[str], load: Callable[[Path], Any]) -> list[Any]:

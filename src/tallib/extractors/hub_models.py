@@ -34,12 +34,11 @@ def _pretrained(name: Name, model_type: str) -> Any:
             f"The folder {name.model} would be read in place of that hub model. Run from elsewhere."
         )
     with fetching(name.model):
-        config = transformers.AutoConfig.from_pretrained(name.model, trust_remote_code=False)
+        settings = {"revision": name.revision or "main", "trust_remote_code": False}
+        config = transformers.AutoConfig.from_pretrained(name.model, **settings)
         if config.model_type != model_type:
             raise InputError(f"The extractor {name.kind} takes {model_type} models, not {config.model_type}.")
-        return transformers.AutoModel.from_pretrained(
-            name.model, use_safetensors=True, trust_remote_code=False
-        ).float()
+        return transformers.AutoModel.from_pretrained(name.model, use_safetensors=True, **settings).float()
 
 
 class VideoModel:

@@ -14,6 +14,7 @@ _DEFAULT_MODELS = {
     "video": "microsoft/xclip-base-patch32",
     "audio": "openai/whisper-base",
 }
+TIMM_KINDS, HUB_KINDS = ("image", "flow"), tuple(_DEFAULT_MODELS)
 _SETS = {"default": ("image", "flow"), "offline": WEIGHT_FREE}
 _TIMM_ID = re.compile(r"(?P<model>\w+(\.\w[\w.-]*)?)(@(?P<size>\d{2,4}))?", re.ASCII)
 _HUB_ID = re.compile(r"(?P<model>\w[\w.-]*/\w[\w.-]*)(?P<size>)", re.ASCII)
@@ -26,6 +27,8 @@ class Name(NamedTuple):
     model: str = ""
     size: int | None = None
     """Of a timm model's pictures, if not its own."""
+    revision: str | None = None
+    """The commit of the model's weights on the hub. None is the latest."""
 
     def __str__(self) -> str:
         return self.kind + (f":{self.model}" if self.model else "") + (f"@{self.size}" if self.size else "")
@@ -40,7 +43,7 @@ def parse_name(text: str) -> Name:
         return Name(kind, model)
     kind, model = (kind.lower(), model) if colon or kind.lower() in _DEFAULT_MODELS else ("image", kind)
     if kind in _DEFAULT_MODELS and len(text) <= _LONGEST_NAME:
-        pattern = _TIMM_ID if kind in ("image", "flow") else _HUB_ID
+        pattern = _TIMM_ID if kind in TIMM_KINDS else _HUB_ID
         found = pattern.fullmatch((model or _DEFAULT_MODELS[kind]).removeprefix("timm/"))
         if found and (not found["size"] or int(found["size"]) in _SIZES):
             return Name(kind, found["model"], int(found["size"]) if found["size"] else None)
@@ -79,7 +82,7 @@ def has_sound(names: Sequence[str]) -> bool:
 
 
 def _with_tag(name: Name) -> Name:
-    if name.kind not in ("image", "flow") or "." in name.model:
+    if name.kind not in TIMM_KINDS or "." in name.model:
         return name
     from tallib.extractors.timm_models import full_name
 

@@ -1,7 +1,6 @@
 """Running a pretrained network from many threads, on any number of devices."""
 
 import copy
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from queue import SimpleQueue
@@ -10,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tallib.errors import InputError
+from tallib.errors import InputError, first_sentence
 from tallib.extractors.base import Options
-from tallib.layers import avoid_slow_kernels
+from tallib.layers import avoid_slow_kernels, full_precision
 from tallib.structures import Array
 
 _CALLS_PER_GPU, _CALLS_ON_CPU = 2, 64
@@ -40,7 +39,8 @@ class FrozenNetwork:
     def __call__(self, inputs: Array) -> Array:
         module, device = slot = self._free.get()
         try:
-            with torch.inference_mode():
+            # The cache holds one set of features, whatever precision the calling program trains in.
+            with torch.inference_mode(), full_precision(torch.device(device)):
                 outputs = self._forward(module, torch.from_numpy(np.ascontiguousarray(inputs)).to(device))
                 return outputs.float().cpu().numpy()
         finally:
@@ -68,11 +68,10 @@ def fetching(model: str, way_out: str = "The extractor `offline` needs no downlo
         # Building a network draws random numbers, but a run must not depend on what was cached.
         with torch.random.fork_rng(devices=[]):
             yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # the hub's client, its HTTP library and each loader have errors of their own
-        reason = re.split(r"\n|(?<=\.) ", str(error).strip())[0][:300]
-        raise InputError(f"Cannot load the weights of {model}: {reason}\n{way_out}") from error
+        raise InputError(f"Cannot load the weights of {model}: {first_sentence(error)}\n{way_out}") from error
 
 
 class Cropper:
@@ -97,7 +96,3 @@ class Cropper:
         """[n × crops, ..., 3, side, side], with the channels last in memory."""
         mean, std = self._mean.to(crops.device), self._std.to(crops.device)
         return ((crops.flatten(0, 1) - mean) / std).movedim(-1, -3)
-
-
-def all_devices() -> list[str]:
-    return [f"cuda:{index}" for index in range(torch.cuda.device_count())] or ["cpu"]

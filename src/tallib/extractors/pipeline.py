@@ -19,6 +19,7 @@ from tallib.extractors.building import build_extractors
 from tallib.extractors.columns import Column, write_joined
 from tallib.extractors.cutting import RowCutter
 from tallib.extractors.names import WEIGHT_FREE
+from tallib.extractors.revisions import with_revisions
 from tallib.extractors.sources import Source
 from tallib.formats.cache import CacheError, writing_cache
 from tallib.formats.extracted import Extracted, read_extracted
@@ -40,7 +41,7 @@ def extract_all(
 
     `devices=None` takes every GPU, or the CPU.
     """
-    pending = {}
+    pending, extraction = {}, with_revisions(extraction)
     for name, source in sources.items():
         if is_cached(source, extraction):
             yield name, source.cache_entry(extraction)
@@ -52,9 +53,10 @@ def extract_all(
     with ExitStack() as stack:
         threads = min(cores, _MOST_THREADS)
         if not set(extraction.extractors) <= set(WEIGHT_FREE):
-            from tallib.extractors.networks import all_devices, torch_threads
+            from tallib.devices import devices_of
+            from tallib.extractors.networks import torch_threads
 
-            devices = devices or all_devices()
+            devices = [each for name in devices for each in devices_of(name)] if devices else devices_of(None)
             threads = min(cores, _MOST_THREADS * len(devices))
             # Whole batches side by side keep the cores busier than one batch spread over them.
             stack.enter_context(torch_threads(cores // threads))
@@ -66,9 +68,10 @@ def extract_all(
 def is_cached(source: Source, extraction: Extraction) -> bool:
     # The record comes last, so a file that a power cut left short has none.
     try:
-        return read_extracted(source.cache_entry(extraction)) is not None
+        record = read_extracted(source.cache_entry(extraction))
     except InputError:
         return False
+    return record is not None and extraction.gives_same_features(record.extraction)
 
 
 class _Workers:

@@ -9,6 +9,7 @@ from pathlib import Path
 import orjson
 
 from tallib.errors import Faults, InputError, require_positive
+from tallib.extractors.revisions import noted_revision
 from tallib.formats.cache import cache_folder, state_digest
 from tallib.formats.extracted import EXTRACTION_FORMAT
 from tallib.formats.files import read_json, reading
@@ -27,7 +28,11 @@ class Source:
     digest: str
 
     def cache_entry(self, extraction: Extraction) -> Path:
-        key = orjson.dumps([self.digest, self.media.duration, extraction.to_record()])
+        # Features of the cache's own revisions share their key with those whose revision was not recorded.
+        others = tuple(pair for pair in extraction.revisions if pair[1] != noted_revision(pair[0]))
+        key = orjson.dumps(
+            [self.digest, self.media.duration, replace(extraction, revisions=others).to_record()]
+        )
         return cache_folder() / f"extracted-{EXTRACTION_FORMAT}/{hashlib.sha256(key).hexdigest()}.npy"
 
 
@@ -65,7 +70,7 @@ def _recalled(note: Path, path: Path) -> Source | None:
     try:
         known = read_json(note)
         return Source(Media(path, known["duration"], known["has_sound"]), known["digest"])
-    except (InputError, KeyError, TypeError):
+    except InputError, KeyError, TypeError:
         return None
 
 

@@ -10,6 +10,7 @@ from tallib.extractors.base import Extractor
 from tallib.extractors.building import build_extractors
 from tallib.extractors.columns import side_by_side
 from tallib.extractors.cutting import RowCutter
+from tallib.extractors.revisions import with_revisions
 from tallib.structures import Array, Extraction
 from tallib.video import Clock, LiveSource, Media, read_samples
 
@@ -21,7 +22,7 @@ def stream_rows(
 ) -> Iterator[tuple[Array, float]]:
     """Features [crops, channels], as extraction gives them, and the second at which the row ends."""
     # Before the source is opened, so that no backlog builds up while networks load.
-    lanes = [_Lane(each, extraction.rate) for each in build_extractors(extraction, (device,))]
+    lanes = [_Lane(each, extraction.rate) for each in build_extractors(with_revisions(extraction), (device,))]
     done, now = 0, 0.0
     with closing(read_samples(source, [Clock(), *(lane.need.samples for lane in lanes)])) as samples:
         for kind, block in samples:

@@ -23,6 +23,11 @@ def full_name(model: str) -> str:
     return f"{config.architecture}.{config.tag}" if config.tag else model
 
 
+def hub_repository(model: str) -> str | None:
+    """Returns None for the few models whose weights timm fetches from a fixed address."""
+    return _pretrained_config(model).hf_hub_id
+
+
 def _pretrained_config(model: str) -> Any:
     if not timm.is_model(model):
         raise unknown_extractor(model)
@@ -39,9 +44,11 @@ class _ImageNetwork:
     def __init__(self, name: Name, options: Options) -> None:
         config = _pretrained_config(name.model)
         side = name.size or config.input_size[-1]
-        size: dict[str, Any] = {"img_size": side} if name.size and config.fixed_input_size else {}
+        settings: dict[str, Any] = {"img_size": side} if name.size and config.fixed_input_size else {}
+        if name.revision:
+            settings["pretrained_cfg_overlay"] = {"hf_hub_id": f"{config.hf_hub_id}@{name.revision}"}
         with fetching(name.model):
-            module = timm.create_model(name.model, pretrained=True, num_classes=0, **size)
+            module = timm.create_model(name.model, pretrained=True, num_classes=0, **settings)
         self.cropper = Cropper(side, options.crops, config.mean, config.std)
         module = module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.run = FrozenNetwork(module, self._forward, options.devices)

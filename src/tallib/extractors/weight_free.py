@@ -38,7 +38,7 @@ class Appearance:
     def __call__(self, windows: Array) -> Array:
         image = windows.mean(axis=1, dtype=np.float32) / 255
         gray = image.mean(axis=-1)
-        edges = np.abs(np.stack(np.gradient(gray, axis=(1, 2)), axis=-1))
+        edges = np.abs(np.stack([*np.gradient(gray, axis=(1, 2))], axis=-1))
         levels = windows >> 6
         bins = (levels[..., 0] << 4 | levels[..., 1] << 2 | levels[..., 2]).reshape(len(windows), -1)
         shares = np.stack([np.bincount(row, minlength=64) for row in bins]) / bins.shape[1]

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tallib.errors import InputError, some
-from tallib.formats.files import read_torch
 
-# What mmaction2 pickles beside the weights while it trains: the history of its logs.
+# What mmaction2 pickles beside the weights while it trains: the history of its logs. None of it is run.
 _BOOKKEEPING = (
     "mmengine.logging.history_buffer.HistoryBuffer",
     "builtins.getattr",
@@ -17,21 +16,10 @@ _BOOKKEEPING = (
 )
 
 
-class _Skipped:
-    """Is built in place of each of those, so that none of them is imported or run."""
-
-    def __init__(self, *arguments: object) -> None:
-        pass
-
-    def __setstate__(self, state: object) -> None:
-        pass
-
-
 def read_checkpoint_file(path: Path) -> Any:
-    import torch
+    from tallib.formats.torch_files import read_torch  # Finding a checkpoint must not import torch.
 
-    with torch.serialization.safe_globals([(_Skipped, name) for name in _BOOKKEEPING]):
-        return read_torch(path)
+    return read_torch(path, skipped=_BOOKKEEPING)
 
 
 def run_checkpoint(path: Path, name: str) -> Path | None:

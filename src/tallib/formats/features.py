@@ -10,7 +10,7 @@ import numpy as np
 
 from tallib.errors import InputError, some
 from tallib.formats.cache import cache_folder, state_digest, writing_cache
-from tallib.formats.files import read_text, read_torch, reading, require_file
+from tallib.formats.files import read_text, reading, require_file
 from tallib.formats.writing import replacing
 from tallib.structures import Array
 from tallib.structures.extraction import CROPS
@@ -38,6 +38,8 @@ def read_features(path: Path, *, lazy: bool = False, crops: bool = False) -> Arr
             if suffix == ".csv":
                 content = _read_text_cached(path, lazy)
             elif suffix == ".pt":
+                from tallib.formats.torch_files import read_torch  # Other formats need no torch.
+
                 content = _only_array(path, read_torch(path))
             else:
                 content = np.load(path, mmap_mode="r" if lazy else None, allow_pickle=False)
@@ -121,7 +123,7 @@ def _read_text_cached(path: Path, lazy: bool) -> Array:
     copy = _cached_copy(path)
     try:
         return np.load(copy, mmap_mode="r" if lazy else None, allow_pickle=False)
-    except (OSError, ValueError, EOFError):
+    except OSError, ValueError, EOFError:
         features = _parse(path)
     with writing_cache(copy), replacing(copy) as scratch, scratch.open("wb") as file:
         np.save(file, features)

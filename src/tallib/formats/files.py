@@ -1,6 +1,5 @@
 """Reading that fails with the file's name."""
 
-import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,21 +59,6 @@ def read_json(path: Path) -> Any:
         return orjson.loads(read_text(path))
     except orjson.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
-
-
-def read_torch(path: Path) -> Any:
-    """Tensors and plain values only, so that no file can run code."""
-    import torch
-
-    with reading(path), path.open("rb") as file:
-        try:
-            return torch.load(file, map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError as error:
-            raise InputError(
-                f"{path} is not a torch file of tensors and plain values. Nothing else is safe to load."
-            ) from error
-        except Exception as error:  # what a damaged file raises depends on where it is damaged
-            raise InputError(f"{path} is not a torch file, or is cut off.") from error
 
 
 def file_in(folder: Path, *names: str) -> Path | None:

@@ -114,7 +114,7 @@ class _Files(NamedTuple):
     ids: VideoIndex
 
     @classmethod
-    def of(cls, folder: Path, rate: float | None) -> "_Files":
+    def of(cls, folder: Path, rate: float | None) -> _Files:
         crops = with_crops(find_feature_files(folder))
         return cls(folder, rate, crops, VideoIndex(crops))
 

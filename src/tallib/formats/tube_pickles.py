@@ -1,7 +1,5 @@
 """The pickles that hold the tubes of UCF101-24, JHMDB and MultiSports."""
 
-import pickle
-from codecs import encode
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ from tallib.errors import InputError, require_integer
 from tallib.formats.files import reading
 from tallib.formats.json_annotations import expecting
 from tallib.formats.names import VideoIndex
+from tallib.formats.pickles import BYTES, ForbiddenGlobal, RestrictedUnpickler, latin1_bytes
 from tallib.structures import Array, Footage, Tube, Tubes, Video
 
 _FORM = "a dictionary of labels, gttubes, nframes, resolution, train_videos and test_videos"
@@ -64,7 +63,11 @@ def _video(content: dict[str, Any], name: str, subset: str | None, origin: str) 
 def _unpickled(path: Path) -> Any:
     with reading(path), path.open("rb") as file:
         try:
-            return _Unpickler(file, encoding="latin1").load()  # as Python 2's arrays need
+            return RestrictedUnpickler(file, _ALLOWED).load()
+        except ForbiddenGlobal as name:
+            raise InputError(
+                f"{path} asks for {name}. Only plain values and arrays are safe to load."
+            ) from name
         except InputError as error:
             raise InputError(f"{path} {error}") from error
         except Exception as error:  # what a damaged file raises depends on where it is damaged
@@ -95,12 +98,8 @@ class _Rows(list[Any]):
 
 
 def _from_buffer(data: Any, kind: _Type, shape: tuple[int, ...], order: Any = "C") -> Any:
-    values: Array = np.frombuffer(_bytes(data) if isinstance(data, str) else data, kind.dtype)
+    values: Array = np.frombuffer(latin1_bytes(data) if isinstance(data, str) else data, kind.dtype)
     return values.reshape(shape, order=order).tolist() if values.size else []
-
-
-def _bytes(text: str = "", *_: object) -> bytes:
-    return encode(text, "latin1")
 
 
 _ALLOWED: dict[str, Any] = {
@@ -109,14 +108,5 @@ _ALLOWED: dict[str, Any] = {
     "numpy.core.multiarray._reconstruct": _Rows,
     "numpy.core.multiarray.scalar": lambda kind, data: _from_buffer(data, kind, ()),
     "numpy.core.numeric._frombuffer": _from_buffer,
-    "_codecs.encode": _bytes,
-    "__builtin__.bytes": _bytes,
+    **BYTES,
 }
-
-
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        if not (allowed := _ALLOWED.get(f"{module.replace('._core', '.core')}.{name}")):
-            raise InputError(f"asks for {module}.{name}. Only plain values and arrays are safe to load.")
-        # A wrapper of its own, so that the file cannot set attributes on our classes.
-        return lambda *arguments: allowed(*arguments)

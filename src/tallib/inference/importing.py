@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from torch import Tensor
 
@@ -19,8 +19,8 @@ from tallib.models.moc import weights as moc
 
 _UNUSED_KEYS = ("bm_mask", *hlnet.UNUSED_KEYS)
 _CUHK_CHANNELS = 400
-_Tensors: TypeAlias = dict[str, Tensor]
-_Imported: TypeAlias = tuple[dict[str, Any], _Tensors, dict[str, Any]]
+type _Tensors = dict[str, Tensor]
+type _Imported = tuple[dict[str, Any], _Tensors, dict[str, Any]]
 """The constructor's arguments, the state, and entries of the checkpoint's own record."""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 
@@ -14,7 +14,7 @@ from tallib.inference.importing import import_checkpoint
 from tallib.models import MODELS, TaskModule
 from tallib.models.base import CHECKPOINT_FORMAT
 
-Source: TypeAlias = str | Path | Sequence[str | Path]
+type Source = str | Path | Sequence[str | Path]
 
 
 def read_checkpoint(source: Source, recipe: str | None = None) -> dict[str, Any]:

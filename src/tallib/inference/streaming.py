@@ -27,7 +27,7 @@ def stream(
     fps: float | None = None,
     format: str | None = None,
     options: Mapping[str, str] | None = None,
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """From HL-Net a `ScoreUpdate` as soon as each snippet ends. From MOC a `TubeUpdate` for each frame.
 
     `source` is what `predict` takes, or anything that PyAV opens: an address, a camera, a file object,
@@ -74,9 +74,7 @@ def _is_features(source: object) -> bool:
     return hasattr(source, "shape") or isinstance(source, list | tuple)
 
 
-def _updates(
-    model: AnomalyModule, blocks: Iterable[tuple[Array, list[float]]]
-) -> Generator[ScoreUpdate, None, None]:
+def _updates(model: AnomalyModule, blocks: Iterable[tuple[Array, list[float]]]) -> Generator[ScoreUpdate]:
     """From blocks of rows [n, crops, channels], each with the seconds at which its rows end."""
     scorer, threshold, start = model.online_scorer(), model.online_threshold, 0.0
     for rows, ends in blocks:

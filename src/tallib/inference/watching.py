@@ -46,9 +46,7 @@ def stretches_of(model: FrameModule, source: Any) -> Iterator[tuple[Size, dict[s
             yield batch[0][0].source_size, _tensors(model, [images for _, images in batch])
 
 
-def stream_tubes(
-    model: TubeModule, frames: Generator[Frame, None, None]
-) -> Generator[TubeUpdate, None, None]:
+def stream_tubes(model: TubeModule, frames: Generator[Frame]) -> Generator[TubeUpdate]:
     """An update for each frame, and a closing one with the tubes that were still growing."""
     finder, times, number, time = None, deque[float | None](), -1, None
 
@@ -69,7 +67,7 @@ def stream_tubes(
                 yield from (update() for _ in finder.steps(_tensors(model, [images])))
         assert finder
         yield from (update() for _ in finder.steps(None))
-    except (KeyboardInterrupt, InputError):
+    except KeyboardInterrupt, InputError:
         # That is how a camera's stream ends, and what was seen until then must not be lost.
         if finder:
             yield TubeUpdate(number, time, (), finder.finish())
@@ -77,9 +75,7 @@ def stream_tubes(
     yield TubeUpdate(number, time, (), finder.finish())
 
 
-def frames_for(
-    model: FrameModule, source: Any, fps: float | None, threads: int = 1
-) -> Generator[Frame, None, None]:
+def frames_for(model: FrameModule, source: Any, fps: float | None, threads: int = 1) -> Generator[Frame]:
     """Of a path, a `LiveSource`, or RGB images in an array or any other iterable."""
     if model.frame_format.stored_flow:
         raise InputError(f"Cannot predict on a video: {NEEDS_STORED_FLOW}")
@@ -98,7 +94,7 @@ def frames_for(
     return _given_frames(iter(source), model.frame_format.fit, fps)
 
 
-def _given_frames(images: Iterator[Any], fit: Fit, fps: float | None) -> Generator[Frame, None, None]:
+def _given_frames(images: Iterator[Any], fit: Fit, fps: float | None) -> Generator[Frame]:
     size = None
     for number, given in enumerate(images):
         image = np.asarray(given.cpu() if isinstance(given, Tensor) else given)

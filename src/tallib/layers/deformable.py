@@ -1,14 +1,11 @@
 """The modulated deformable 3×3 convolution, with nothing to build at install time."""
 
-from collections.abc import Callable
-from functools import cache
-from importlib.util import find_spec
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tallib.layers.deformable_cpu import CpuDeformable
+from tallib.layers.deformable_gpu import gathered_taps
 from tallib.layers.precision import without_autocast
 
 
@@ -47,35 +44,8 @@ def deform_conv2d(
             )
         outputs = (outputs if bias is None else outputs + bias).to(maps.dtype)
     else:
-        sample = _fused_gathering() if maps.is_cuda and not torch.compiler.is_compiling() else gathered_taps
-        outputs = F.linear(sample(maps, offsets, mask, stride).flatten(3), weight.flatten(1), bias)
+        outputs = F.linear(gathered_taps(maps, offsets, mask, stride).flatten(3), weight.flatten(1), bias)
     return outputs.permute(0, 3, 1, 2)
-
-
-def gathered_taps(maps: Tensor, offsets: Tensor, mask: Tensor, stride: tuple[int, int]) -> Tensor:
-    """The modulated samples [N, h, w, 9, C] of channels-last tensors, in operations that any device has."""
-    count, height, width, _ = maps.shape
-    # In half precision a position on a wide map would lose its fraction.
-    offsets = offsets.to(torch.promote_types(offsets.dtype, torch.float32))
-    taps, lines, columns, images = (
-        torch.arange(size, device=maps.device) for size in (9, mask.shape[1], mask.shape[2], count)
-    )
-    down = offsets[..., 0::2] + (lines[:, None, None] * stride[0] + taps // 3 - 1)
-    right = offsets[..., 1::2] + (columns[:, None] * stride[1] + taps % 3 - 1)
-    top, left = down.detach().floor(), right.detach().floor()
-    rows, corners = maps.flatten(0, 2), []
-    for y, y_share in ((top, 1 - (down - top)), (top + 1, down - top)):
-        for x, x_share in ((left, 1 - (right - left)), (left + 1, right - left)):
-            inside = (y >= 0) & (y < height) & (x >= 0) & (x < width)
-            cell = (images[:, None, None, None] * height + y.long()) * width + x.long()
-            corners.append(rows[cell * inside] * (y_share * x_share * inside * mask)[..., None])
-    return (corners[0] + corners[1] + corners[2] + corners[3]).to(maps.dtype)
-
-
-@cache
-def _fused_gathering() -> Callable[[Tensor, Tensor, Tensor, tuple[int, int]], Tensor]:
-    """One kernel instead of dozens that each write all the samples. Windows has no Triton."""
-    return torch.compile(gathered_taps, dynamic=True) if find_spec("triton") else gathered_taps
 
 
 class DeformableConv2d(nn.Conv2d):

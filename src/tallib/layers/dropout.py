@@ -11,7 +11,7 @@ _LEVELS = 256
 
 def relu_dropout(inputs: Tensor, rate: float) -> Tensor:
     """`F.dropout(F.relu(inputs), rate)`. On a CPU the rate is rounded down to a multiple of 1/256."""
-    if not rate or inputs.device.type != "cpu":
+    if not rate or not inputs.is_cpu:
         return F.dropout(F.relu(inputs), rate, training=bool(rate))
     return _ReluDropout.apply(inputs, int(rate * _LEVELS))
 

@@ -1,15 +1,12 @@
 """Convolutions for one small image at a time on a CPU."""
 
 import copy
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
-_Network = TypeVar("_Network", bound=nn.Module)
 
-
-def packed(network: _Network) -> _Network:
+def packed[Network: nn.Module](network: Network) -> Network:
     """A copy for inference that shares its tensors, which must not change from then on.
 
     Torch reorders a kernel for oneDNN on every call, or for a small image takes a slower way still.

@@ -25,13 +25,13 @@ class SparseMatrix:
         self._dense: dict[tuple[torch.device, torch.dtype], Tensor] = {}
 
     @cached_property
-    def transposed(self) -> "SparseMatrix":
+    def transposed(self) -> SparseMatrix:
         return SparseMatrix(self.matrix.T.tocsr())
 
     def __matmul__(self, values: Tensor) -> Tensor:
         if torch.compiler.is_exporting():
             return self._new_dense(values) @ values  # the file then holds only the entries
-        if values.device.type == "cpu":
+        if values.is_cpu:
             return _GatheredProduct.apply(self, values)
         # A GPU multiplies all the zeros sooner than it gathers around them.
         return torch.bmm(self._dense_like(values).expand(len(values), -1, -1), values)

@@ -46,7 +46,7 @@ class SegmentTable(NamedTuple):
         """The rows by class, and within one by falling score."""
         return np.lexsort((-self.scores, self.classes))
 
-    def take(self, rows: Array) -> "SegmentTable":
+    def take(self, rows: Array) -> SegmentTable:
         return SegmentTable(*(column[rows] for column in self))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from tallib.metrics.detection import detection_map
 from tallib.metrics.recall import ACTIVITYNET_THRESHOLDS, average_recall
 from tallib.structures import Segments
 
-Scores: TypeAlias = dict[str, float | int | str]
+type Scores = dict[str, float | int | str]
 
 
 @dataclass(frozen=True)

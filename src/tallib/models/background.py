@@ -2,12 +2,9 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
 
 
-class BackgroundList(Generic[Item]):
+class BackgroundList[Item]:
     """Drains lazy iterables on another thread, in order and one at a time, so that none pile up."""
 
     def __init__(self) -> None:

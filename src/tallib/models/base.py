@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pytorch_lightning as pl
@@ -21,7 +21,6 @@ from tallib.metrics import Scores, headline
 from tallib.models.divergence import UncheckedLosses
 
 CHECKPOINT_FORMAT = 1
-_Item = TypeVar("_Item")
 
 
 class TaskModule(pl.LightningModule):
@@ -34,6 +33,8 @@ class TaskModule(pl.LightningModule):
     """The constructor arguments that trained weights depend on."""
     mixes_on_cpu: ClassVar[bool] = False
     """Whether it trains sooner in bfloat16, on a CPU that has it."""
+    needs_half_precision: ClassVar[bool] = False
+    """Whether it trains in float16 on a GPU without bfloat16, because float32 would not fit."""
 
     def __init__(self, *, cuda_graph: bool = False) -> None:
         super().__init__()
@@ -166,12 +167,16 @@ class TaskModule(pl.LightningModule):
                 self.adopt(data)
 
     def on_train_start(self) -> None:
+        saved = self.state_dict().items()
+        self._averaged_buffers = {
+            name for name, each in saved if torch.is_tensor(each) and each.is_floating_point()
+        }
         self.record_graph_anew()
 
     def record_graph_anew(self) -> None:
         """To be called whenever `objective` starts to compute something else."""
         # A graph's backward pass runs before float16's loss scaling could protect it.
-        if self.cuda_graph and self.device.type == "cuda" and self.trainer.precision != "16-mixed":
+        if self.cuda_graph and next(self.parameters()).is_cuda and self.trainer.precision != "16-mixed":
             self._graphed = GraphedLoss(self, self.objective)
 
     def on_train_end(self) -> None:
@@ -193,6 +198,22 @@ class TaskModule(pl.LightningModule):
             for logger in self.loggers:
                 logger.log_metrics({"train/step_loss": self.latest_losses[0].item()}, self.global_step)
         return losses[0]
+
+    def on_after_backward(self) -> None:
+        """Averages the buffers that a step changes, such as BatchNorm's statistics, over the processes.
+
+        Every process then has the values that a checkpoint saves.
+        """
+        if self.trainer.world_size == 1:
+            return
+        buffers = [each for name, each in self.named_buffers() if name in self._averaged_buffers]
+        if not buffers:
+            return
+        # In float64, the mean of equal values is exact, so a constant buffer stays as it is.
+        joined = torch.cat([buffer.flatten() for buffer in buffers]).double()
+        means = self.trainer.strategy.reduce(joined).split([each.numel() for each in buffers])
+        for buffer, mean in zip(buffers, means, strict=True):
+            buffer.copy_(mean.view_as(buffer))
 
     def require_finite_losses(self) -> None:
         """Of the steps so far. All processes must call it together."""
@@ -227,7 +248,7 @@ class TaskModule(pl.LightningModule):
         self.log_dict(named, sync_dist=True)
         return named
 
-    def from_all_processes(self, own: dict[str, _Item]) -> dict[str, _Item]:
+    def from_all_processes[Item](self, own: dict[str, Item]) -> dict[str, Item]:
         """By id, so that a repeated video counts once and the order is the same for any process count."""
         parts = [own]
         if self.trainer.world_size > 1:

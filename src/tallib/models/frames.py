@@ -26,7 +26,7 @@ class Finder(Protocol):
 
 
 class FrameModule(TaskModule):
-    mixes_on_cpu = True
+    mixes_on_cpu = needs_half_precision = True
 
     def __init__(self, *, wanted: FrameFormat) -> None:
         super().__init__()

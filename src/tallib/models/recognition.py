@@ -41,10 +41,10 @@ class RecognitionModule(FrameModule):
     def datamodule(self, data: PreparedData, **settings: Any) -> ClassDataModule:
         return ClassDataModule(data, self.frame_format, self.sampling, **settings)
 
-    def finder(self, size: tuple[int, int]) -> "ClassFinder":
+    def finder(self, size: tuple[int, int]) -> ClassFinder:
         return ClassFinder(self)
 
-    def judge(self, video: Video, finder: "ClassFinder") -> tuple[ClassScores, str | None]:
+    def judge(self, video: Video, finder: ClassFinder) -> tuple[ClassScores, str | None]:
         return finder.result(), video.label
 
     def conclude(self, stage: str) -> None:
@@ -98,13 +98,13 @@ class ClassFinder:
             with self.model.exactly():
                 probabilities = self.model.probabilities(clips)
             self._sum, self._count = (
-                self._sum + probabilities.double().sum(dim=0),
+                self._sum + probabilities.cpu().double().sum(dim=0),
                 self._count + len(probabilities),
             )
 
     def result(self) -> ClassScores:
         self.push(None)
-        mean = torch.as_tensor(self._sum / self._count).cpu()
+        mean = torch.as_tensor(self._sum / self._count)
         if not mean.isfinite().all():
             raise InputError("The model gives scores that are not finite. In training, try a lower model.lr.")
         return ClassScores(self.model.class_names, mean.numpy())

@@ -1,7 +1,7 @@
 """The base of the models that find segments: one path from batches to results and scores."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from tallib.data import EvaluationWindows, PreparedData, Sampling, SegmentDataModule, WindowBatch
 from tallib.data.preparation import SEGMENTS
@@ -21,7 +21,7 @@ class Found(NamedTuple):
     """Without labels, and each stretch of time once. Recall is scored on these."""
 
 
-Localizer: TypeAlias = Callable[[WindowBatch], Iterator[Found]]
+type Localizer = Callable[[WindowBatch], Iterator[Found]]
 """Gives the results of the videos that a batch completes. The network runs at once, the rest lazily."""
 
 

@@ -16,13 +16,14 @@ _UNCALIBRATED = 0.5
 class Thresholds(nn.Module):
     """For the offline and the online head. All rates are stored, so that another can be chosen later."""
 
-    table: Tensor
-
     def __init__(self, false_alarm_rate: float) -> None:
         super().__init__()
         require_number("false_alarm_rate", false_alarm_rate, 0, _RATES[-1])
         self.false_alarm_rate = false_alarm_rate
-        self.register_buffer("table", torch.full((2, len(_RATES)), _UNCALIBRATED, dtype=torch.float64))
+        # It is saved like a buffer, but stays on the CPU, because Apple's GPUs have no float64.
+        self.table = torch.full((2, len(_RATES)), _UNCALIBRATED, dtype=torch.float64, device="cpu")
+        self.register_state_dict_post_hook(_save_table)
+        self.register_load_state_dict_pre_hook(_load_table)
 
     def calibrate(self, offline: Sequence[Array], online: Sequence[Array]) -> None:
         """From normal videos' scores: at most each rate of them lies above its threshold."""
@@ -49,3 +50,12 @@ class Thresholds(nn.Module):
     @property
     def current(self) -> list[float]:
         return self.table[:, np.searchsorted(_RATES, self.false_alarm_rate + 1e-9) - 1].tolist()
+
+
+def _save_table(thresholds: Thresholds, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    state[f"{prefix}table"] = thresholds.table
+
+
+def _load_table(thresholds: Thresholds, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    if (saved := state.pop(f"{prefix}table", None)) is not None:
+        thresholds.table.copy_(saved)

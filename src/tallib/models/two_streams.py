@@ -112,13 +112,6 @@ class TwoStreamModule(FrameModule):
             self.change_classes(names)
             self.class_names, self.hparams["num_classes"] = names, len(names)
 
-    def on_validation_start(self) -> None:
-        # Each process has kept BatchNorm's statistics of its own batches.
-        if self.trainer.world_size > 1:
-            for statistic in self.streams.buffers():
-                if statistic.is_floating_point():
-                    statistic.copy_(self.trainer.strategy.reduce(statistic.clone()))
-
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         if not checkpoint["tallib"].get("from_scratch"):

@@ -1,6 +1,6 @@
 """Overlap of segments [..., 2]. The functions broadcast, and take NumPy arrays and tensors alike."""
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from numba import njit
 
@@ -9,23 +9,22 @@ from tallib.structures import Array
 if TYPE_CHECKING:
     from torch import Tensor
 
-Bounds = TypeVar("Bounds", Array, "Tensor")
 
 # Makes 0 / 0 an overlap of 0.
 _TINY = 1e-30
 
 
-def intersection(a: Bounds, b: Bounds) -> Bounds:
+def intersection[Bounds: (Array, Tensor)](a: Bounds, b: Bounds) -> Bounds:
     return (a[..., 1].clip(max=b[..., 1]) - a[..., 0].clip(min=b[..., 0])).clip(min=0)
 
 
-def iou(a: Bounds, b: Bounds) -> Bounds:
+def iou[Bounds: (Array, Tensor)](a: Bounds, b: Bounds) -> Bounds:
     """Intersection over union."""
     shared = intersection(a, b)
     return shared / ((a[..., 1] - a[..., 0]) + (b[..., 1] - b[..., 0]) - shared).clip(min=_TINY)
 
 
-def ioa(a: Bounds, b: Bounds) -> Bounds:
+def ioa[Bounds: (Array, Tensor)](a: Bounds, b: Bounds) -> Bounds:
     """The share of `a` that lies inside `b`."""
     return intersection(a, b) / (a[..., 1] - a[..., 0]).clip(min=_TINY)
 

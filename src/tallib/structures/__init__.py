@@ -1,7 +1,5 @@
 """The records that every layer passes around. Times are seconds from the first frame."""
 
-from typing import TypeAlias
-
 from tallib.structures.boundary_map import BoundaryMap
 from tallib.structures.class_scores import ClassScores
 from tallib.structures.extraction import Extraction, TrainedExtractor
@@ -14,7 +12,7 @@ from tallib.structures.time_grid import TimeGrid
 from tallib.structures.tubes import GrowingTube, Tube, Tubes, TubeUpdate
 from tallib.structures.video import NORMAL, Video, class_names, is_normal, tube_classes, video_classes
 
-Result: TypeAlias = Segments | ScoreCurve | Tubes | ClassScores
+type Result = Segments | ScoreCurve | Tubes | ClassScores
 
 __all__ = [
     "NORMAL",

@@ -39,11 +39,11 @@ class Segments(Tabular):
     def lengths(self) -> Array:
         return self.ends - self.starts
 
-    def ranked(self) -> "Segments":
+    def ranked(self) -> Segments:
         """By falling score; ties keep their order."""
         return self[np.argsort(-self.scores, kind="stable")]
 
-    def with_classes(self, class_scores: Mapping[str, float], top: int = 2) -> "Segments":
+    def with_classes(self, class_scores: Mapping[str, float], top: int = 2) -> Segments:
         """Each segment once for each of a video's `top` classes, scored by the product; best first."""
         names = nlargest(top, class_scores, key=class_scores.__getitem__)
         scores = np.outer([class_scores[name] for name in names], self.scores).ravel()
@@ -57,7 +57,7 @@ class Segments(Tabular):
     def __len__(self) -> int:
         return len(self.bounds)
 
-    def __add__(self, other: "Segments") -> "Segments":
+    def __add__(self, other: Segments) -> Segments:
         """Both lists in one. Labels stay if every segment has one."""
         parts = [part for part in (self, other) if len(part)] or [self]
         labels = [part.labels for part in parts if part.labels is not None]
@@ -67,10 +67,10 @@ class Segments(Tabular):
             np.concatenate(labels) if len(labels) == len(parts) else None,
         )
 
-    def __iter__(self) -> Iterator["Segments"]:
+    def __iter__(self) -> Iterator[Segments]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, index: int | slice | ArrayLike) -> "Segments":
+    def __getitem__(self, index: int | slice | ArrayLike) -> Segments:
         rows = index if isinstance(index, slice) else np.atleast_1d(index)
         labels = None if self.labels is None else self.labels[rows]
         return Segments(self.bounds[rows], self.scores[rows], labels)

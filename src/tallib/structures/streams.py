@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from tallib.structures.tabular import Array
 
@@ -23,5 +22,5 @@ class Stream:
     """One video's, a file for each crop."""
 
 
-Streams: TypeAlias = tuple[Stream, ...]
-Features: TypeAlias = Array | Path | Streams
+type Streams = tuple[Stream, ...]
+type Features = Array | Path | Streams

@@ -1,14 +1,14 @@
 """What the four results share: they are tables."""
 
 from html import escape
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 ROWS_SHOWN = 10
 
@@ -23,7 +23,7 @@ class Tabular:
         """The columns that tell a person the most."""
         return self.columns()
 
-    def to_dataframe(self) -> "pd.DataFrame":
+    def to_dataframe(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame(self.columns())

@@ -23,6 +23,6 @@ class TimeGrid:
     def to_positions(self, seconds: Array) -> Array:
         return (seconds - self.start) / self.step
 
-    def resized(self, size: int) -> "TimeGrid":
+    def resized(self, size: int) -> TimeGrid:
         """The same stretch of time in another number of rows."""
         return TimeGrid(self.start, self.span / size, size)

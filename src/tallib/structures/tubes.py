@@ -41,7 +41,7 @@ class Tube:
     def scores(self) -> Array:
         return np.full(len(self), self.score) if self.box_scores is None else self.box_scores
 
-    def clipped(self, width: int, height: int) -> "Tube":
+    def clipped(self, width: int, height: int) -> Tube:
         return replace(self, boxes=self.boxes.clip(0, (width, height, width, height)))
 
     def __len__(self) -> int:
@@ -67,7 +67,7 @@ class Tubes(Tabular, Sequence[Tube]):
     def labels(self) -> Array:
         return np.array([tube.label for tube in self], object)
 
-    def ranked(self) -> "Tubes":
+    def ranked(self) -> Tubes:
         """By falling score, then by first frame."""
         return Tubes(sorted(self, key=lambda tube: (-tube.score, tube.start_frame)))
 
@@ -96,14 +96,14 @@ class Tubes(Tabular, Sequence[Tube]):
     def __iter__(self) -> Iterator[Tube]:
         return iter(self._tubes)
 
-    def __add__(self, other: Iterable[Tube]) -> "Tubes":
+    def __add__(self, other: Iterable[Tube]) -> Tubes:
         return Tubes([*self, *other])
 
     @overload
     def __getitem__(self, index: int) -> Tube: ...
     @overload
-    def __getitem__(self, index: slice | Array | list[int]) -> "Tubes": ...
-    def __getitem__(self, index: int | slice | ArrayLike) -> "Tube | Tubes":
+    def __getitem__(self, index: slice | Array | list[int]) -> Tubes: ...
+    def __getitem__(self, index: int | slice | ArrayLike) -> Tube | Tubes:
         if isinstance(index, int | np.integer):
             return self._tubes[index]
         return Tubes(self._tubes[row] for row in np.arange(len(self))[index])  # type: ignore[index]

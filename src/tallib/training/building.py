@@ -10,7 +10,6 @@ from lightning_fabric.utilities.exceptions import MisconfigurationException
 from omegaconf import DictConfig
 from pytorch_lightning.callbacks import ProgressBar
 from pytorch_lightning.strategies import DDPStrategy
-from torch.nn.parallel import DistributedDataParallel
 
 from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData
@@ -20,6 +19,7 @@ from tallib.inference.own_code import make_importable
 from tallib.models import TaskModule
 from tallib.models.base import plain_values
 from tallib.training.config import target_and_settings
+from tallib.training.slurm import rename_requeue_checkpoints
 
 
 def new_model(config: DictConfig, data: PreparedData, *, download: bool = True) -> TaskModule:
@@ -91,11 +91,10 @@ def build_trainer(config: DictConfig, hardware: dict[str, Any], folder: Path) ->
         if not arguments.setdefault(switch, any(isinstance(each, kind) for each in callbacks)):
             callbacks = [each for each in callbacks if not isinstance(each, kind)]
     if arguments["strategy"] == "ddp":
-        # No step reads a buffer that changes, so none needs to broadcast them.
-        renamed = "forward_sync_buffers" in inspect.signature(DistributedDataParallel).parameters
-        no_broadcast: dict[str, Any] = {"forward_sync_buffers" if renamed else "broadcast_buffers": False}
-        arguments["strategy"] = DDPStrategy(gradient_as_bucket_view=True, **no_broadcast)
+        # The model averages its buffers after each step, so DDP need not broadcast the first process's.
+        arguments["strategy"] = DDPStrategy(gradient_as_bucket_view=True, forward_sync_buffers=False)
+    rename_requeue_checkpoints(folder)
     try:
         return pl.Trainer(callbacks=callbacks, logger=loggers or False, **arguments)
-    except (MisconfigurationException, TypeError, ValueError) as error:
+    except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"Lightning refuses the trainer settings: {error}") from error

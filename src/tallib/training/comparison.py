@@ -91,7 +91,7 @@ class Comparison:
         rows = [
             SweepRow(
                 job.folder,
-                " ".join(map("{}={}".format, self.compared, job.values(self.compared))),
+                " ".join(map("{}={}".format, self.compared, job.values(self.compared), strict=True)),
                 job.values(self.varied),
                 headline(job.scores),
                 job.succeeded,

@@ -9,6 +9,7 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, InstantiationException
 from hydra.types import RunMode
+from hydra.utils import UNSAFE_DISABLE_EXECUTION_CHECKS
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
@@ -44,7 +45,8 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
     # Else Hydra prints a traceback for every error, the user's mistakes too.
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
-        hydra.main(str(config_folder()), command, version_base="1.3")(task)()
+        # Configs are the user's own code, and may name any callback or logger. Checkpoints name none.
+        hydra.main(str(config_folder()), command, execution_whitelist=UNSAFE_DISABLE_EXECUTION_CHECKS)(task)()
     except _MISTAKES as error:
         mistakes.append(error)
     finally:

@@ -1,6 +1,7 @@
 """From `trainer.gpus` to the arguments of Lightning's Trainer."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -8,25 +9,33 @@ from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from lightning_fabric.plugins.environments.slurm import SLURMEnvironment
 from lightning_fabric.plugins.environments.torchelastic import TorchElasticEnvironment
 
+from tallib.devices import default_gpus, gpu_fault, no_gpu_reason, require_mps, usable_gpus
 from tallib.errors import InputError, require_choice, require_integer
+from tallib.models import TaskModule
 
 _PRECISIONS = ("32", "32-true", "bf16-mixed", "16-mixed")
+_FIRST_WITH_BFLOAT16 = (8, 0)
+"""The compute capability of Ampere GPUs."""
 
 
-def hardware_arguments(settings: dict[str, Any], mixes_on_cpu: bool = False) -> dict[str, Any]:
+def hardware_arguments(
+    settings: dict[str, Any], model_class: type[TaskModule] = TaskModule
+) -> dict[str, Any]:
     """The `trainer` settings, with accelerator, devices, strategy and precision decided."""
     arguments = dict(settings)
     gpus, devices = arguments.pop("gpus", None), arguments.get("devices")
     accelerator = arguments.get("accelerator") or "auto"
-    require_choice("trainer.accelerator", accelerator, ("auto", "cpu", "gpu", "cuda"))
-    available = 0 if accelerator == "cpu" else torch.cuda.device_count()
+    require_choice("trainer.accelerator", accelerator, ("auto", "cpu", "gpu", "cuda", "mps"))
     if gpus == 0:
         accelerator, gpus = "cpu", 1
     if accelerator == "auto":
         # Lightning's own "auto" would quietly turn a request for GPUs into CPU processes.
-        accelerator = "gpu" if available or gpus is not None else "cpu"
-    wanted = next(value for value in (gpus, devices, 1) if value is not None)
-    devices = _cpu_processes(wanted) if accelerator == "cpu" else _gpus(wanted, available)
+        accelerator = "gpu" if gpus is not None or default_gpus() else "cpu"
+    wanted = devices if gpus is None else gpus
+    if accelerator == "cpu":
+        devices = _cpu_processes(1 if wanted is None else wanted)
+    else:
+        devices = _apple_gpu(wanted) if accelerator == "mps" else _gpus(wanted)
 
     arguments |= {"accelerator": accelerator, "devices": devices}
     nodes = arguments.get("num_nodes", 1)
@@ -38,26 +47,35 @@ def hardware_arguments(settings: dict[str, Any], mixes_on_cpu: bool = False) -> 
         # Lightning would wait for Slurm to start the other processes, and train on one GPU.
         arguments.setdefault("plugins", LightningEnvironment())
     if arguments.get("precision") is None:
-        if accelerator == "cpu":
-            fast = mixes_on_cpu and torch.cpu._is_avx512_bf16_supported()
-        else:
-            fast = torch.cuda.is_bf16_supported(including_emulation=False)
-        arguments["precision"] = "bf16-mixed" if fast else "32-true"
+        arguments["precision"] = _default_precision(accelerator, devices, model_class)
     require_choice("trainer.precision", str(arguments["precision"]), _PRECISIONS)
     return arguments
 
 
+def _default_precision(accelerator: str, devices: int | list[int], model_class: type[TaskModule]) -> str:
+    if accelerator == "cpu":
+        is_faster = model_class.mixes_on_cpu and torch.cpu.get_capabilities().get("avx512_bf16")
+        return "bf16-mixed" if is_faster else "32-true"
+    if accelerator == "mps":
+        return "32-true"
+    if all(torch.cuda.get_device_capability(index) >= _FIRST_WITH_BFLOAT16 for index in _indices(devices)):
+        return "bf16-mixed"
+    return "16-mixed" if model_class.needs_half_precision else "32-true"
+
+
+def _indices(devices: int | list[int]) -> Sequence[int]:
+    return devices if isinstance(devices, list) else range(devices)
+
+
 def local_processes(arguments: dict[str, Any]) -> int:
-    devices = arguments["devices"]
-    return len(devices) if isinstance(devices, list) else devices
+    return len(_indices(arguments["devices"]))
 
 
 def extraction_devices(arguments: dict[str, Any]) -> list[str]:
     """This process's share of the GPUs. Unless a launcher has started the others already, that is all."""
-    if arguments["accelerator"] == "cpu":
-        return ["cpu"]
-    devices = arguments["devices"]
-    gpus = [f"cuda:{index}" for index in (devices if isinstance(devices, list) else range(devices))]
+    if arguments["accelerator"] in ("cpu", "mps"):
+        return [arguments["accelerator"]]
+    gpus = [f"cuda:{index}" for index in _indices(arguments["devices"])]
     under_srun = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1
     rank = os.environ.get("LOCAL_RANK") or (os.environ.get("SLURM_LOCALID") if under_srun else None)
     return gpus if rank is None else [gpus[int(rank) % len(gpus)]]
@@ -86,21 +104,35 @@ def _cpu_processes(wanted: Any) -> int:
     return wanted
 
 
-def _gpus(wanted: Any, available: int) -> int | list[int]:
-    if wanted == -1:
-        wanted = max(1, available)
-    if isinstance(wanted, list) and wanted:
+def _apple_gpu(wanted: Any) -> int:
+    require_mps()
+    if wanted not in (None, -1, 1, [0]):
+        raise InputError(f"trainer.gpus={wanted}, but a Mac has one GPU.")
+    return 1
+
+
+def _gpus(wanted: Any) -> int | list[int]:
+    """Returns Lightning's `devices`. A count means the first usable GPUs, and None means one."""
+    usable, found = usable_gpus(), torch.cuda.device_count()
+    if wanted in (None, -1):
+        wanted = max(1, len(usable)) if wanted else 1
+    if is_list := isinstance(wanted, list) and bool(wanted):
         for index in wanted:
             require_integer("Each index in trainer.gpus", index, 0)
         needed, count = max(wanted) + 1, len(wanted)
     else:
         require_integer("trainer.gpus, unless it is -1 or a list such as [0,2],", wanted, 0)
         needed = count = wanted
-    if not available:
+    if not usable:
         raise InputError(
-            f"trainer.gpus={wanted}, but torch finds no GPU. "
+            f"trainer.gpus={wanted}, but {no_gpu_reason()} "
             f"Add trainer.accelerator=cpu to run {count} process{'es' * (count > 1)} on the CPU."
         )
-    if needed > available:
-        raise InputError(f"trainer.gpus={wanted} needs {needed} GPUs, but torch finds {available}.")
-    return wanted
+    if needed > found:
+        raise InputError(f"trainer.gpus={wanted} needs {needed} GPUs, but torch finds {found}.")
+    chosen = (
+        wanted if is_list else [*usable, *(index for index in range(found) if index not in usable)][:count]
+    )
+    if unusable := [index for index in chosen if index not in usable]:
+        raise InputError(f"trainer.gpus={wanted}, but {gpu_fault(unusable[0])}")
+    return wanted if chosen == list(range(count)) else chosen

@@ -3,6 +3,8 @@
 import logging
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,8 @@ from pytorch_lightning.utilities import rank_zero_only
 from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData, TaskDataModule
 from tallib.data.loading import memory_budget
-from tallib.errors import InputError, all_faults_at_once, require_integer
+from tallib.devices import check_cuda_by_its_runtime
+from tallib.errors import InputError, all_faults_at_once, is_out_of_gpu_memory, require_integer
 from tallib.formats.writing import write_json
 from tallib.inference.loading import Source, model_from, read_checkpoint
 from tallib.inference.own_code import named_class
@@ -34,13 +37,19 @@ from tallib.training.config import (
 )
 from tallib.training.hardware import extraction_devices, hardware_arguments, local_processes
 from tallib.training.run_folder import VALIDATION_FILE, last_checkpoint, save_config, set_aside_earlier_run
+from tallib.training.slurm import requeueing
 
 log = logging.getLogger(__name__)
 
 
 def train(config: DictConfig, folder: Path) -> None:
     """Train, then score the best checkpoint on the test videos."""
-    hardware = _start(config, _model_class(config).mixes_on_cpu)
+    with requeueing(config.resume, folder) if _is_first_process() else nullcontext():
+        _train(config, folder)
+
+
+def _train(config: DictConfig, folder: Path) -> None:
+    hardware = _start(config, _model_class(config))
     require_integer("seed", config.seed, 0, 2**32 - 1)
     pl.seed_everything(config.seed, verbose=False)
     resume, source, saved = _starting_point(config)
@@ -75,7 +84,8 @@ def train(config: DictConfig, folder: Path) -> None:
     log.info(f"Training: {_describe(trainer)}")
     log.info(f"Output: {folder}")
     try:
-        trainer.fit(model, datamodule, ckpt_path=resume, weights_only=True)
+        with _advising_on_memory(trainer, datamodule):
+            trainer.fit(model, datamodule, ckpt_path=resume, weights_only=True)
     except MisconfigurationException as error:
         raise InputError(str(error)) from error
     _restore_best_epoch(trainer, model, folder)
@@ -112,6 +122,24 @@ def check(config: DictConfig, folder: Path) -> None:
     data.task.print_overview(data.parts)
     print(f"Model: {_describe_model(model, datamodule)}")
     print("No faults.")
+
+
+@contextmanager
+def _advising_on_memory(trainer: pl.Trainer, datamodule: TaskDataModule) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_gpu_memory(error):
+            raise
+        advice = "Free it of other programs, or choose a smaller model or input size."
+        if share := datamodule.batch_size // trainer.world_size // 2:
+            size = share * trainer.world_size
+            steps = round(trainer.accumulate_grad_batches * datamodule.batch_size / size)
+            advice = (
+                "To train on smaller batches and add up their gradients, "
+                f"add data.batch_size={size} trainer.accumulate_grad_batches={steps}"
+            )
+        raise InputError(f"The GPU ran out of memory. {advice}") from error
 
 
 def _model_class(config: DictConfig) -> type[TaskModule]:
@@ -165,9 +193,9 @@ def _restore_best_epoch(trainer: pl.Trainer, model: TaskModule, folder: Path) ->
             write_json(folder / VALIDATION_FILE, {keeper.monitor: keeper.best_score}, indent=True)
 
 
-def _start(config: DictConfig, mixes_on_cpu: bool = False) -> dict[str, Any]:
+def _start(config: DictConfig, model_class: type[TaskModule] = TaskModule) -> dict[str, Any]:
     """Refuse what needs no data to be refused, quieten what does not apply, and choose the hardware."""
-    hardware = hardware_arguments(plain(config)["trainer"], mixes_on_cpu)
+    hardware = hardware_arguments(plain(config)["trainer"], model_class)
     require_arguments(pl.Trainer, hardware, "trainer")
     for library in ("pytorch_lightning", "lightning_fabric", "timm", "httpx", "httpx2"):
         logging.getLogger(library).setLevel(logging.WARNING)
@@ -176,8 +204,10 @@ def _start(config: DictConfig, mixes_on_cpu: bool = False) -> dict[str, Any]:
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     for advice in (".*LeafSpec", "Experiment logs directory"):
         warnings.filterwarnings("ignore", advice)
-    if hardware["accelerator"] != "cpu":
+    if hardware["accelerator"] in ("gpu", "cuda"):
         torch.set_float32_matmul_precision("high")
+    else:
+        check_cuda_by_its_runtime()
     return hardware
 
 

@@ -42,7 +42,9 @@ def run_job(command: str, config: DictConfig, folder: Path) -> float:
         try:
             succeeded = job.wait() == 0
         except BaseException:
-            job.terminate()
+            # Windows has sent its Ctrl-C to the job as well, and `terminate` would kill it unsaved.
+            if sys.platform != "win32":
+                job.terminate()
             job.wait()  # it saves its run first
             raise
 

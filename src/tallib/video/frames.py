@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -19,9 +19,9 @@ from tallib.video.inspection import inspect_media
 from tallib.video.live import LiveSource, open_live
 from tallib.video.tracks import Pictures, Scaler, upright_size
 
-Size: TypeAlias = tuple[int, int]
+type Size = tuple[int, int]
 """Width and height."""
-Fit: TypeAlias = Callable[[Size], Size]
+type Fit = Callable[[Size], Size]
 """From a source's size, that of its decoded frames."""
 _SEEKS = 3
 
@@ -34,7 +34,7 @@ class Frame(NamedTuple):
 
 def each_frame(
     source: Path | LiveSource, fit: Fit = lambda size: size, fps: float | None = None, threads: int = 1
-) -> Generator[Frame, None, None]:
+) -> Generator[Frame]:
     """Each as soon as it is decoded, at the size that `fit` gives. `fps` is for a folder of images."""
     if isinstance(source, Path) and source.is_dir():
         files = _images(source)
@@ -99,7 +99,7 @@ def read_frames(path: Path, footage: Footage, start: int, stop: int, size: Size)
 
 def _frames_from(
     file: VideoFile, start: int, target: int | None, number_of: Callable[[int], int | None]
-) -> Generator[av.VideoFrame, None, None]:
+) -> Generator[av.VideoFrame]:
     """Nothing, if a seek to the timestamp `target` does not lead to a known key frame."""
     file.use_threads(1)
     frames: Iterator[av.VideoFrame] = (frame for _, frame in timed_frames(file))
@@ -117,7 +117,7 @@ def _frames_from(
                 if number >= start:
                     yield frame
                 number += 1
-    except (av.FFmpegError, InputError):
+    except av.FFmpegError, InputError:
         if target is None:
             raise
 

@@ -26,7 +26,7 @@ _LATEST_LIVE_SOUND = 2.0
 
 def read_samples(
     media: Media | LiveSource, wanted: Sequence[Kind], threads: int = 1
-) -> Generator[tuple[Kind, Array], None, None]:
+) -> Generator[tuple[Kind, Array]]:
     """Blocks of consecutive samples [n, ...] of each wanted kind, as the source gives them.
 
     With a `Clock`, missing sound comes as silence as time goes on, so that nobody waits for it.

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 from joblib import cpu_count
 from tqdm.auto import tqdm
@@ -12,14 +11,13 @@ from tqdm.auto import tqdm
 from tallib.errors import Faults
 from tallib.structures import Video
 
-_Done = TypeVar("_Done")
 _AHEAD = 4
 """Videos for each thread. Outcomes that nobody has taken yet must not fill the memory."""
 
 
-def in_threads(
-    work: Callable[[Video], _Done], videos: Sequence[Video], title: str, faults: Faults
-) -> Iterator[tuple[Video, _Done]]:
+def in_threads[Done](
+    work: Callable[[Video], Done], videos: Sequence[Video], title: str, faults: Faults
+) -> Iterator[tuple[Video, Done]]:
     """In order, each video whose work met no fault, with the outcome."""
     threads = cpu_count()
     pool = ThreadPoolExecutor(threads)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import av
 import numpy as np
@@ -44,7 +43,7 @@ class Clock:
     """The seconds up to which pictures have been given. The last is the duration."""
 
 
-Kind: TypeAlias = Pictures | Sound | Clock
+type Kind = Pictures | Sound | Clock
 
 
 def silence(count: int) -> Array:

@@ -30,7 +30,7 @@ class Conv3(nn.Conv1d):
             runs_on_cpu(input)
             and not torch.is_autocast_enabled("cpu")
             and self.bias is None
-            and all(map(ge, sizes, _WORTH_PAIRS))
+            and all(map(ge, sizes, _WORTH_PAIRS, strict=True))
         ):
             return in_pairs(input, self.weight)
         return over_time(input, self.weight, self.bias, 1, self.groups, self.stride[0])

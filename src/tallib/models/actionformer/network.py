@@ -109,6 +109,8 @@ class Network(nn.Module):
         self.necks = nn.ModuleList(nn.LayerNorm(width) for _ in layout.windows)
         self.classes, self.offsets = (Head(width, layout.head_width or width, each) for each in (1, 2))
         self.scales = nn.Parameter(torch.ones(len(layout.windows)))
+        if layout.absolute_position:
+            self.register_buffer("position_table", _sinusoids(layout.length, width), persistent=False)
         for name, bias in self.named_parameters():
             if name.endswith(".bias"):
                 nn.init.zeros_(bias)
@@ -160,13 +162,18 @@ class Network(nn.Module):
 
     def _positions(self, lengths: Tensor, count: int) -> Tensor:
         """Sines and cosines for `length` rows, stretched over the authors' padding of a longer video."""
-        length, width = self.layout.length, self.layout.width
-        channels, rows = (torch.arange(each, device=lengths.device).double() for each in (width, length))
-        angles = rows[:, None] / 10000 ** ((channels - channels % 2) / width) + channels % 2 * math.pi / 2
-        table = (angles.sin() / math.sqrt(width)).float()
+        length, table = self.layout.length, self.get_buffer("position_table")
         if not torch.compiler.is_exporting() and count <= length:
             return table[:count]
-        stretch = length / self.padding.of_each(lengths)[:, None].double()
-        places = ((torch.arange(count, device=lengths.device) + 0.5) * stretch - 0.5).clamp(0, length - 1)
-        below = places.long().clamp(max=length - 2)
-        return table[below].lerp(table[below + 1], (places - below).float()[..., None])
+        # Each row lies at numerator / denominator in the table. Integers keep that exact on any device.
+        padded, rows = self.padding.of_each(lengths)[:, None], torch.arange(count, device=lengths.device)
+        numerator, denominator = ((2 * rows + 1) * length - padded).clamp(min=0), 2 * padded
+        below = (numerator // denominator).clamp(max=length - 2)
+        fraction = ((numerator - below * denominator).to(table.dtype) / denominator).clamp(max=1)
+        return table[below].lerp(table[below + 1], fraction[..., None])
+
+
+def _sinusoids(length: int, width: int) -> Tensor:
+    channels, rows = (torch.arange(each, dtype=torch.float64) for each in (width, length))
+    angles = rows[:, None] / 10000 ** ((channels - channels % 2) / width) + channels % 2 * math.pi / 2
+    return (angles.sin() / math.sqrt(width)).float()

@@ -27,10 +27,10 @@ class Extent(NamedTuple):
     """[B, T, 1]: whether the rows after the video's end are its tail, and not zeros."""
 
     @classmethod
-    def joined(cls, extents: Sequence["Extent"]) -> "Extent":
+    def joined(cls, extents: Sequence[Extent]) -> Extent:
         return cls(*map(end_to_end, zip(*extents, strict=True)))
 
-    def at(self, rows: slice) -> "Extent":
+    def at(self, rows: slice) -> Extent:
         return Extent(*(each[:, rows] for each in self))
 
     def end(self, rows: Tensor, tail: Tensor) -> Tensor:

@@ -27,7 +27,7 @@ def generate_proposals(start: Tensor, end: Tensor, limit: int, max_duration: int
     products = torch.where(pairs, start[:, :, None] * end[:, None], -1).flatten(1)
     scores, cells = products.topk(min(limit, length**2))
     valid = ~(scores < 0)  # NaN stays, so that a diverged network is noticed
-    if start.device.type == "cpu":
+    if start.is_cpu:
         # A GPU carries the padding instead: counting would make it wait, and change the shapes.
         used = max(1, int(valid.sum(dim=1).max()))
         scores, cells, valid = scores[:, :used], cells[:, :used], valid[:, :used]

@@ -3,7 +3,7 @@
 Clips are [N, T, C, H, W] with the channels last in memory, so that a side's slices are plain images.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from tallib.layers import deform_conv2d
 
-Stride: TypeAlias = tuple[int, int, int]
+type Stride = tuple[int, int, int]
 """Along time, height and width."""
 VIEWS = {"hw": (0, 1, 2), "tw": (1, 0, 2), "th": (2, 0, 1)}
 """Of time, height and width: the axis that is sliced, then those of the kernel's rows and columns."""
@@ -53,8 +53,10 @@ class PredictedWeights(nn.Module):
 def _peaks(clips: Tensor) -> Tensor:
     if not torch.is_grad_enabled():
         return clips.amax(dim=(1, 2, 3))
-    # Unlike `amax`, pooling keeps only the peaks' places for the backward pass.
-    return F.adaptive_max_pool2d(clips.flatten(1, 2).permute(0, 3, 1, 2), 1).flatten(1)
+    # Unlike `amax`, these keep only the peaks' places for the backward pass.
+    if clips.is_cpu:  # Pooling is faster there, but on a GPU it has no deterministic backward pass.
+        return F.adaptive_max_pool2d(clips.flatten(1, 2).permute(0, 3, 1, 2), 1).flatten(1)
+    return clips.flatten(1, 3).max(dim=1).values
 
 
 class LearnedWeights(nn.Module):

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 _BLOCK, _NODES = 256, 32
 """With this many nodes an interpolated weight is off by 3e-8 at most."""
+_ON_A_NODE = 1e-20
 
 
 def _weight(difference: Tensor) -> Tensor:
@@ -51,8 +52,10 @@ def _in_blocks(rows: Tensor, filler: float) -> Tensor:
 
 def _interpolation(scores: Tensor) -> tuple[Tensor, Tensor]:
     """Each node's Lagrange polynomial at the scores, [..., nodes], and the nodes on 0 to 1."""
-    degrees = torch.arange(_NODES, dtype=torch.float64, device=scores.device)
+    degrees = torch.arange(_NODES, dtype=scores.dtype, device=scores.device)
     angles = (degrees + 0.5) * math.pi / _NODES
-    polynomials = (torch.acos(2 * scores.double() - 1)[..., None] * degrees).cos_()
-    shares = (2 * polynomials @ (degrees[:, None] * angles).cos() - 1) / _NODES
-    return shares.to(scores.dtype), ((1 + angles.cos()) / 2).to(scores.dtype)
+    nodes = (1 + angles.cos()) / 2
+    # The barycentric form is accurate in float32, also for a score that lies on a node.
+    distances = scores[..., None] - nodes
+    terms = (1 - 2 * (degrees % 2)) * angles.sin() / distances.masked_fill_(distances == 0, _ON_A_NODE)
+    return terms / terms.sum(dim=-1, keepdim=True), nodes

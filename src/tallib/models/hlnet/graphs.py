@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -12,7 +11,7 @@ from tallib.layers import over_time, without_autocast
 from tallib.models.hlnet.closeness import ScoreWeights
 from tallib.models.hlnet.holistic import SHORTEST_ROW, HolisticWeights
 
-Graph: TypeAlias = Callable[[Tensor], Tensor]
+type Graph = Callable[[Tensor], Tensor]
 """Multiplies by an adjacency matrix. The values must be 0 on padded rows."""
 
 _REACH = 17.5

@@ -60,7 +60,9 @@ class Detector:
             self._past, peaks = outputs[: 2 * len(inputs)], outputs[2 * len(inputs) :]
             if peaks:
                 boxes, scores, labels = (each.cpu().numpy() for each in peaks)
-                yield from map(Tubelets, boxes * (STRIDE / np.tile((width, height), 2)), scores, labels)
+                yield from map(
+                    Tubelets, boxes * (STRIDE / np.tile((width, height), 2)), scores, labels, strict=True
+                )
             self._waiting = {name: each[count:] for name, each in self._waiting.items()}
 
     def step(self, *tensors: Tensor) -> Sequence[Tensor]:

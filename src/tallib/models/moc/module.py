@@ -218,7 +218,7 @@ class MOC(TwoStreamModule, TubeModule):
             self.normalize,
             self.sampling.num_frames,
             self.hparams["max_tubelets"],
-            streaming and self.hparams["cuda_graph"] and self.device.type == "cuda",
+            streaming and self.hparams["cuda_graph"] and next(self.parameters()).is_cuda,
         )
 
     def losses(self, *batch: Tensor) -> Tensor:

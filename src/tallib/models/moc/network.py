@@ -85,7 +85,7 @@ class Windows(NamedTuple):
     """[B, classes, h, w]: the shortcut's log-probabilities."""
 
     @classmethod
-    def of(cls, fine: Tensor, votes: Tensor) -> "Windows":
+    def of(cls, fine: Tensor, votes: Tensor) -> Windows:
         """From `Maps` whose first axis has been split into [B, K]."""
         classes = None
         if votes.shape[2]:

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from tallib.report.timelines import MOST_LANES, Bar, in_lanes, palette, spans
 from tallib.structures import Array, ClassScores, Result, ScoreCurve, Segments, Tubes
 
-Entry: TypeAlias = dict[str, Any]
+type Entry = dict[str, Any]
 MOST_TRUE = 300
 _MOST_CLASSES, _MOST_POINTS = 5, 2000
 
