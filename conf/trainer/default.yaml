@@ -1,9 +1,9 @@
 # Any other argument of Lightning's Trainer takes a plus: +trainer.max_time=00:02:00:00
 gpus: null  # a count, -1 for all, or a list such as [0,2]; null is one if there is one
-accelerator: auto  # with cpu, `gpus` counts processes
+accelerator: auto  # or gpu; mps for a Mac's GPU; cpu, with which `gpus` counts processes
 num_nodes: 1
 strategy: auto  # ddp for more than one process
-precision: null  # bf16-mixed on a GPU that has it, and for ActionFormer, MOC and DSTC on such a CPU, else 32-true; or 16-mixed
+precision: null  # bf16-mixed on a GPU that has it, and for ActionFormer, MOC and DSTC on such a CPU; 16-mixed for MOC and DSTC on other GPUs; else 32-true
 max_epochs: null  # null is chosen from the size of the data
 max_steps: -1
 gradient_clip_val: null

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tallib.inference import export, load, predict, stream
     from tallib.report.plotting import plot
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 __all__ = ["InputError", "export", "extract", "load", "plot", "predict", "stream"]
 _HOMES = {
     **dict.fromkeys(("export", "load", "predict", "stream"), "inference"),

@@ -92,4 +92,4 @@ from torchmetrics import MeanMetric, Metric
 assert issubclass(MeanMetric, Metric) and BinaryAccuracy()(torch.tensor([1, 0]), torch.tensor([1, 1])) == 0.5
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, done.stderr) == (0, "")

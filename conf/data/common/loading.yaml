@@ -1,6 +1,6 @@
 # @package data
 batch_size: null  # the total over all processes; null is 8, for HL-Net 32, for MOC and DSTC 16
-num_workers: null  # null: only where a GPU would wait for the disk or for frames
+num_workers: null  # threads that load batches; null: only where a GPU would wait for the disk or for frames
 augment: true  # shift and zoom windows and add some of background; HL-Net: draw a long video's snippets at random; MOC and DSTC: mirror, tint, zoom and crop
 protocol: null  # activitynet (null) or thumos14; HL-Net: ucf_crime (null) or xd_violence; MOC: act (null) or multisports; DSTC: video
 

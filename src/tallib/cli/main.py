@@ -62,6 +62,7 @@ def _run(arguments: Sequence[str]) -> None:
 def _set_up_screen() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that cannot be shown must not end a run
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # Else the Hub advises a token, which no model needs.
     log = logging.getLogger("tallib")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)

@@ -29,7 +29,7 @@ class CompiledOnGpu[Outputs]:
 
     @cached_property
     def _compiled(self) -> Any:
-        return torch.compile(self.eager, fullgraph=True, dynamic=True, recompile_limit=_MAX_VARIANTS)
+        return torch.compile(self.eager, fullgraph=True, dynamic=True, recompile_limit=_MAX_VARIANTS)  # type: ignore[call-overload]
 
     def __call__(self, *tensors: Tensor) -> Outputs:
         if tensors[0].is_cuda and not torch.compiler.is_compiling() and not self.has_failed:

@@ -51,7 +51,7 @@ class _BilinearSampling(torch.autograd.Function):
 class _Corner(NamedTuple):
     """One of the four cells around each of the positions [output cells, 9]."""
 
-    index: Tensor
+    cell: Tensor
     weight: Tensor
     """The cell's bilinear weight, which is 0 outside the map."""
     y_slope: Tensor
@@ -76,7 +76,7 @@ def _corners(y: Tensor, x: Tensor, images: Tensor, height: Tensor, width: Tensor
 def _samples(cells: Tensor, y: Tensor, x: Tensor, mask: Tensor, *layout: Tensor) -> Tensor:
     samples = mask.new_zeros(*mask.shape, cells.shape[1])
     for corner in _corners(y, x, *layout):
-        samples.addcmul_(cells[corner.index], (corner.weight * mask)[..., None])
+        samples.addcmul_(cells[corner.cell], (corner.weight * mask)[..., None])
     return samples.to(cells.dtype)
 
 
@@ -89,8 +89,8 @@ def _gradients(
     for_y, for_x, for_mask = (torch.zeros_like(mask) for _ in range(3))
     for corner in _corners(y, x, *layout):
         shares = incoming * (corner.weight * mask)[..., None]
-        for_cells.index_add_(0, corner.index.flatten(), shares.flatten(0, 1))
-        products = (incoming * cells[corner.index]).sum(dim=2)
+        for_cells.index_add_(0, corner.cell.flatten(), shares.flatten(0, 1))
+        products = (incoming * cells[corner.cell]).sum(dim=2)
         for_y.addcmul_(products, corner.y_slope)
         for_x.addcmul_(products, corner.x_slope)
         for_mask.addcmul_(products, corner.weight)

@@ -197,7 +197,7 @@ def _start(config: DictConfig, model_class: type[TaskModule] = TaskModule) -> di
     """Refuse what needs no data to be refused, quieten what does not apply, and choose the hardware."""
     hardware = hardware_arguments(plain(config)["trainer"], model_class)
     require_arguments(pl.Trainer, hardware, "trainer")
-    for library in ("pytorch_lightning", "lightning_fabric", "timm", "httpx", "httpx2"):
+    for library in ("pytorch_lightning", "lightning_fabric", "timm", "httpx2"):
         logging.getLogger(library).setLevel(logging.WARNING)
     if not _is_first_process():
         logging.getLogger("tallib").setLevel(logging.ERROR)

@@ -90,10 +90,13 @@ class ClipConv(nn.Conv3d):
         frames, side, _ = self.kernel_size
         if frames > 1:
             return super().forward(input.transpose(1, 2)).transpose(1, 2)
-        # As in `layers.linear`, dilating a 1×1 kernel keeps it with the faster library.
-        layout = self.stride[1:], side // 2, 2 if side == 1 and input.is_cpu else 1
-        kept = input[:, :: self.stride[0]].movedim(2, 4).contiguous().movedim(4, 2)
-        return by_frame(lambda images: F.conv2d(images, self.weight.squeeze(2), None, *layout), kept)
+        kept, stride, dilation = input[:, :: self.stride[0]], self.stride[1:], 1
+        if side == 1:
+            # On a CPU without AVX-512, torch's own stride corrupts memory if there are few channels.
+            kept, stride = kept[..., :: stride[0], :: stride[1]], (1, 1)
+            dilation += input.is_cpu  # As in `layers.linear`, that keeps it with the faster library.
+        kept, weight = kept.movedim(2, 4).contiguous().movedim(4, 2), self.weight.squeeze(2)
+        return by_frame(lambda images: F.conv2d(images, weight, None, stride, side // 2, dilation), kept)
 
 
 class ClipNorm(nn.BatchNorm2d):
