@@ -21,7 +21,7 @@ install: .venv/installed
 demo: install
 	$(BIN)/python train.py model=bmn data=demo hydra.run.dir=outputs/demo
 	$(BIN)/tallib extract outputs/demo-data/videos --output outputs/demo-data/features --extractor offline
-	$(BIN)/tallib predict outputs/demo/checkpoints/best.ckpt outputs/demo-data/new.mp4 --report outputs/demo/new.html
+	$(BIN)/tallib predict outputs/demo/checkpoints/best.ckpt outputs/demo-data/new.mp4 --report outputs/demo/new.html --overwrite
 
 test: install
 	$(PYTEST) --dist loadfile -m 'not gpu'

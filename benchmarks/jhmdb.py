@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from tallib.formats.tables import read_table
+from tallib.formats.tables import Table
 
 
 class Clip(NamedTuple):
@@ -25,6 +25,6 @@ def read_clips(subset: str) -> list[Clip]:
     root = Path(public, "jhmdb")
     return [
         Clip(row.text("video"), root / f"videos/{row.text('video')}.mp4", row.text("label"))
-        for row in read_table(root / "videos.csv", ["video", "subset", "label"])
+        for row in Table(root / "videos.csv", ["video", "subset", "label"])
         if row.text("subset") == subset
     ]

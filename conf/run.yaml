@@ -11,6 +11,8 @@ hydra:
   sweep:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S_%f}
   callbacks:
+    guard:
+      _target_: tallib.training.sweep.FolderGuard
     summary:
       _target_: tallib.training.sweep.SweepSummary
   help:

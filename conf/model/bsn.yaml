@@ -5,6 +5,7 @@ feature_dim: null
 sampling: null  # windows, or rescale (each video whole)
 length: 100  # steps in a window or a rescaled video
 step: null  # windows: the seconds of a step, or "row" for one feature row
+scales: null  # multiples of the step at which a video is cut too, such as [1,8]; null adds them if one step cannot suit all classes
 max_duration: null  # the longest segment, in steps
 rescale_rule: average  # or cuhk, endpoints, mmaction2
 standardize: true  # centre and scale the features by those of the training videos

@@ -8,12 +8,17 @@ from contextvars import ContextVar
 from itertools import islice
 from numbers import Integral, Real
 
+from tallib.addresses import without_secrets
+
 _MOST_FAULTS_SHOWN = 20
 _gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
 
 
 class InputError(ValueError):
     """A file, value or setting that cannot be used. Commands print it without a traceback."""
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(without_secrets(str(message)))
 
 
 class Faults:

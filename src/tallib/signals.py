@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 REQUEUE_SIGNAL = getattr(signal, "SIGUSR1", None)
 """By convention, Slurm sends it shortly before a job's time is up. Windows has no such signal."""
-TERMINATION_SIGNALS = (signal.SIGTERM, *filter(None, [REQUEUE_SIGNAL]))
+TERMINATION_SIGNALS = (signal.SIGTERM, *filter(None, [REQUEUE_SIGNAL, getattr(signal, "SIGHUP", None)]))
 
 
 class Terminated(KeyboardInterrupt):

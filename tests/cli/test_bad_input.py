@@ -66,7 +66,7 @@ LABEL_FAULTS = {
     "empty table": (content("data/segments.csv", lambda old: b""), "segments.csv needs a header"),
     "no text": (
         content("data/videos.csv", lambda old: (STORED / "film.mp4").read_bytes()),
-        "videos.csv is not UTF-8",
+        "videos.csv is not text",
     ),
 }
 CHECKPOINT_FAULTS = {

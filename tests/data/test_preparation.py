@@ -24,7 +24,7 @@ def folder(tmp_path, rows="", videos=VIDEOS):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("b,30,90", "segments.csv, row 4: .* look like frames; give seconds"),
+        ("b,30,90", "segments.csv, row 4: .* look like frames. Give seconds"),
         ("b,9.5,14.5", "segments.csv, row 4: .* past the end of 'b' .*seconds, not frames"),
         ("b,5,4", "segments.csv, row 4: .* ends before it starts"),
         ("b,-3,4", "segments.csv, row 4: .* starts before 0"),

@@ -87,7 +87,7 @@ def test_odd_names_survive_and_a_broken_video_loses_no_other(tmp_path):
 
 def test_a_file_of_the_users_is_never_overwritten(tmp_path):
     np.save(tmp_path / "a.npy", np.ones((3, 3)))
-    with pytest.raises(SystemExit, match="tallib did not make it"):
+    with pytest.raises(SystemExit, match="tallib did not write it"):
         extract(film(tmp_path / "a.mp4"), "--output", tmp_path)
     assert np.load(tmp_path / "a.npy").shape == (3, 3)
     with pytest.raises(SystemExit, match="would both become"):
@@ -129,6 +129,6 @@ def test_a_video_that_another_process_holds_is_left_to_it_until_it_lets_go(tmp_p
     entry.unlink()
     film(tmp_path / "in/free.mp4")
     lock = FileLock(entry.with_suffix(".lock"), thread_local=False).acquire().lock
-    monkeypatch.setattr("tallib.extractors.saving.copy_file", lambda *paths: lock.release())
+    monkeypatch.setattr("tallib.extractors.saving.copy_extracted", lambda *paths: lock.release())
     extract(tmp_path / "in", "--output", tmp_path / "out")
     assert decoded == ["held.mp4", "free.mp4", "held.mp4"]

@@ -155,7 +155,7 @@ def test_results_come_back_in_their_order_and_a_missing_one_is_wrong(suffix, tmp
     ("name", "text", "message"),
     [
         ("found.csv", "video,label,score\na,run,0.5\na,Run,0.4\n", "scored twice"),
-        ("found.csv", "video,start,label,score\na,1,run,0.5\n", "video,start,end"),
+        ("found.csv", "video,start,label,score\na,1,run,0.5\n", "lacks the column end"),
         ("found.csv", "video,label,score\na,3,0.5\n", "scores 3, but"),
         ("found.json", json.dumps({"results": {"a": [{"label": "run", "score": "nan"}]}}), "finite score"),
     ],

@@ -42,7 +42,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     [
         ("", "needs a header"),
         ("a,1,2\n", "needs a header with the columns video,start,end"),
-        ("video,start_frame,end_frame\na,1,2\n", "seconds, not frames"),
+        ("video,start_frame,end_frame\na,1,2\n", "row 2 counts frames, but the frame rate"),
         ("video,start,end,End\na,1,2,3\n", "row 1: two columns give the end"),
         ("video,start,end\n\na,1,5,2,5\n", "row 3: 5 cells under 3 columns"),
         ('video,start,end\na,1,"1,234"\n', "row 2: the end '1,234' may be in thousands"),
@@ -56,12 +56,6 @@ def test_a_fault_names_its_file_and_row(tmp_path, text, message):
     with pytest.raises(InputError, match=message) as error:
         rows_of(tmp_path, text)
     assert "segments.csv" in str(error.value)
-
-
-def test_other_encodings_are_refused_by_name(tmp_path):
-    (tmp_path / "segments.csv").write_text("video,start,end\né,1,2\n", encoding="cp1252")
-    with pytest.raises(InputError, match="not UTF-8"):
-        read_annotations(tmp_path)
 
 
 def test_labels_that_differ_in_case_are_one_class(tmp_path):

@@ -39,7 +39,9 @@ def test_prediction_equals_the_runs_result(model, finished_run, feature_root):
 @pytest.mark.parametrize("sampling", ["windows", "rescale"])
 def test_any_length_gives_ranked_segments_inside_the_video(checkpoint, rows, duration, sampling):
     features = np.random.default_rng(0).standard_normal((rows, 32))
-    result = tallib.predict(tallib.load(checkpoint, sampling=sampling), features, duration=duration)
+    model = tallib.load(checkpoint, sampling=sampling)
+    model.timing = FeatureTiming()  # as if its training features had had many rates
+    result = tallib.predict(model, features, duration=duration)
     assert len(result) and (np.diff(result.scores) <= 1e-12).all()
     assert (result.starts >= 0).all() and (result.lengths > 0).all() and (result.ends <= duration).all()
 

@@ -101,7 +101,8 @@ def test_a_cache_still_spares_the_decoding_and_the_parsing(tmp_path, monkeypatch
     for entry, source in (("videos-1/*", STORED / "film.mp4"), ("features-1/*", text)):
         [stored] = cache.glob(entry)
         stored.rename(stored.with_stem(state_digest([source])))
-    monkeypatch.delattr("av.open")
+    monkeypatch.delattr("tallib.extractors.pipeline.read_samples")
+    monkeypatch.delattr("tallib.extractors.sources._content_digest")
     [entry] = cache.glob("extracted-1/*.npy")
     np.testing.assert_array_equal(tallib.extract(STORED / "film.mp4", "motion", rate=1), np.load(entry))
     assert read_features(text).tolist() == [[1, 2], [3, 4.5]]

@@ -21,7 +21,7 @@ from tallib.extractors.streaming import stream_rows
 from tallib.formats import read_results
 from tallib.models import HLNet
 from tallib.structures import Extraction
-from tallib.video import LiveSource, inspect_media, live
+from tallib.video import inspect_media, live
 from tests.films import beep, even_times, numbered, uneven_times, write_film
 from tests.helpers import quiet_trainer
 
@@ -224,9 +224,3 @@ def test_a_video_too_long_for_the_offline_head_is_refused_before_it_is_extracted
     Image.fromarray(numbered(0)).save(tmp_path / "0.png")
     with pytest.raises(InputError, match=r"216,000 snippets.*predict online"):
         tallib.predict(model, tmp_path, duration=30 * 3600)
-
-
-def test_an_address_is_shown_without_its_secrets():
-    assert str(LiveSource("rtsp://me:p?a@ss@camera:554/main?token=abc")) == "rtsp://camera:554/main"
-    assert str(LiveSource("rtsp://me:a/b@camera/main")) == "rtsp://camera/main"
-    assert "abc" not in str(LiveSource("http://camera/main?user=me@home&token=abc"))

@@ -43,7 +43,8 @@ def test_standardize_is_blind_to_units_and_keeps_padding_and_dead_channels_tame(
         layer = Standardize(4)
         layer.fit(scaled)
         outputs.append(layer(torch.tensor(scaled).float()))
-        assert not layer(torch.zeros(1, 4)).any()
+        zeros = layer(torch.zeros(1, 2, 4), lengths=torch.tensor([1]))[0]
+        torch.testing.assert_close(zeros, torch.stack([-layer.mean * layer.scale, torch.zeros(4)]))
         assert layer.scale[3] == layer.scale[1]
     torch.testing.assert_close(*outputs)
 

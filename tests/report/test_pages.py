@@ -145,3 +145,11 @@ def test_a_sweep_plots_its_jobs(visit, tmp_path):
     page = visit(tmp_path / "report.html")
     assert page.locator(".dots .name").all_text_contents() == [f"{ODD[0]}5.0", f"{ODD[1]}20.0"]
     assert "3 (failed)" in page.inner_text("body")
+
+
+def test_a_page_that_cannot_hold_every_result_says_so(visit, tmp_path, monkeypatch):
+    monkeypatch.setattr("tallib.report.pages.player.log.info", (said := []).append)
+    starts = np.arange(6000.0)
+    write_player(tmp_path / "a.html", "", {"a": Segments(np.c_[starts, starts + 1], starts / 1e5)}, {})
+    assert "holds only the best 5,000" in visit(tmp_path / "a.html").inner_text("#count")
+    assert "5,000 of 6,000" in said[0]

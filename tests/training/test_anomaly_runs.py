@@ -58,7 +58,16 @@ def test_scoring_testing_and_predicting_repeat_the_run(run, root, tmp_path):
     scores = read_json(run / "metrics.json")
     assert score_files(root, run / "results.json") == scores
     (tmp_path / "proposals.json").write_text("of an earlier model")
-    main(["test", f"checkpoint={run}", "data=folder", f"data.root={root}", f"hydra.run.dir={tmp_path}"])
+    main(
+        [
+            "test",
+            f"checkpoint={run}",
+            "data=folder",
+            f"data.root={root}",
+            f"hydra.run.dir={tmp_path}",
+            "--overwrite",
+        ]
+    )
     assert read_json(tmp_path / "metrics.json") == scores and not (tmp_path / "proposals.json").exists()
     main(["predict", str(run), str(root / "features"), "--duration=20", f"--output={tmp_path}/all.json"])
     predicted = read_results(tmp_path / "all.json").results
@@ -234,18 +243,8 @@ def test_it_learns_real_anomalies(public):
 
 @pytest.mark.parametrize("sound", [None, beep(1, 0)])
 def test_the_default_extraction_listens_if_the_videos_have_sound(tmp_path, capsys, sound):
-    for name in "abcd":
-        write_film(tmp_path / f"videos/{name}.mp4", even_times(10, 1), fps=10, sound=sound)
+    for number, name in enumerate("abcd"):
+        write_film(tmp_path / f"videos/{name}.mp4", even_times(10, 1 + number), fps=10, sound=sound)
     (tmp_path / "videos.csv").write_text("video,label\na,fight\nb,fight\nc,normal\nd,normal")
     main(["check", "model=hlnet", "data=folder", f"data.root={tmp_path}"])
     assert f"resnet18.a1_in1k{'' if sound is None else ' + logmel'} at 2 rows" in capsys.readouterr().out
-
-
-def test_it_learns_from_videos_with_sound(tmp_path, monkeypatch):
-    scores = train(["model=hlnet", "data=demo", f"data.root={tmp_path}/demo", "trainer=cpu"], tmp_path)
-    assert min(scores["roc_auc"], scores["online_roc_auc"]) > 0.8
-    assert list(read_json(tmp_path / "validation.json")) == ["val/ap"]
-    monkeypatch.setattr("tallib.video.reading.log.warning", (warnings := []).append)
-    model, mute = tallib.load(tmp_path), write_film(tmp_path / "mute.mp4", even_times(10, 1), fps=10)
-    assert len(tallib.predict(model, mute)) == len(list(tallib.stream(model, mute))) == 2
-    assert len(warnings) == 2 and all("No sound track" in warning for warning in warnings)

@@ -16,6 +16,7 @@ from tallib.formats import read_folder, read_results
 from tallib.inference import heat_maps
 from tallib.models import DSTC
 from tallib.video.frames import each_frame
+from tests.films import even_times, write_film
 from tests.helpers import TINY_OVERRIDES, read_json, train, weights
 from tests.movers import write_scene
 
@@ -259,3 +260,24 @@ def test_the_preset_learns_real_actions(public, tmp_path):
             pytest.skip("ImageNet's weights cannot be downloaded")
         raise
     assert scores["top_1"] > 0.7
+
+
+def test_a_video_of_twice_the_frame_rate_is_sampled_at_the_training_rate(run, tmp_path):
+    model, frames = tallib.load(run), drifting(99, "up")
+    assert model.frame_rate == 10
+    doubled = np.stack([frames, 255 - frames], axis=1).reshape(-1, *frames.shape[1:])
+    assert dict(tallib.predict(model, doubled, fps=20)) == dict(tallib.predict(model, frames))
+    assert len(list(heat_maps(model, doubled[:-1], "up", fps=20))) == 19
+    film = write_film(tmp_path / "data/test/up/a.mp4", even_times(20, 1), doubled.__getitem__, fps=20)
+    write_scene(tmp_path / "data/test/down/b.mp4", drifting(98, "down"))
+    main(
+        [
+            "test",
+            f"checkpoint={run}",
+            "data=folder",
+            f"data.root={tmp_path}/data",
+            f"hydra.run.dir={tmp_path}",
+        ]
+    )
+    scored = read_results(tmp_path / "results.json").results["test/up/a"]
+    assert scored.label == "up" and dict(scored) == pytest.approx(dict(tallib.predict(model, film)), abs=1e-6)

@@ -180,7 +180,15 @@ def test_a_full_disk_names_the_file_and_keeps_the_earlier_results(
     (output := tmp_path / "found.json").write_text("earlier")
     monkeypatch.setattr(Path, "write_bytes", half)
     with pytest.raises(SystemExit, match=r"found\.json: No space left on device\. Free some space"):
-        main(["predict", str(checkpoint), f"{feature_root}/features/test_00.npy", f"--output={output}"])
+        main(
+            [
+                "predict",
+                str(checkpoint),
+                f"{feature_root}/features/test_00.npy",
+                f"--output={output}",
+                "--overwrite",
+            ]
+        )
     assert output.read_text() == "earlier" and not scratch_files(tmp_path)
 
 

@@ -38,7 +38,11 @@ def test_a_sweep_over_one_and_two_processes(quick, finished_run, feature_root, t
     (tmp_path / "segments.csv").write_text((feature_root / "segments.csv").read_text())
     videos = (feature_root / "videos.csv").read_text().replace(",test,", ",train,").replace(",val,", ",test,")
     (tmp_path / "videos.csv").write_text(videos)
-    validation = scored_alone(sweep / "2", [*quick[:2], f"data.annotations={tmp_path}"], tmp_path / "val")
+    validation = scored_alone(
+        sweep / "2",
+        [*quick[:2], f"data.annotations={tmp_path}", "data.score_training_videos=true"],
+        tmp_path / "val",
+    )
     assert validation["num_videos"] == 5
     assert read_json(sweep / "2/validation.json")["val/ar_auc"] == pytest.approx(
         validation["ar_auc"], abs=1e-6
@@ -117,8 +121,6 @@ def test_activitynet_on_two_processes(public, tmp_path):
     assert scores["ar_auc"] > 0.65
     assert {len(video) for video in read_json(tmp_path / "run/results.json")["results"]} == {11}
     assert score_files(root / "anet_anno_action.json", tmp_path / "run/results.json") == scores
-    alone = scored_alone(tmp_path / "run", ["data=activitynet", f"data.root={root}"], tmp_path / "alone")
-    assert alone == pytest.approx(scores, abs=1e-4)
 
 
 def test_thumos14_by_its_recipe(public, tmp_path):

@@ -62,7 +62,9 @@ def test_two_checkpoints_tested_into_one_folder_at_any_batch_size(quick, finishe
 
 def test_a_split_of_ours_is_repeated_by_test_and_by_score(quick, feature_root, tmp_path):
     root = shutil.copytree(feature_root, tmp_path / "data")
-    (root / "videos.csv").write_text((root / "videos.csv").read_text().replace("subset", "unused"))
+    (root / "videos.csv").write_text(
+        (root / "videos.csv").read_text().replace(",val,", ",,").replace(",test,", ",,")
+    )
     scores = train(quick, tmp_path / "run", f"data.root={root}", "data.split_seed=5", "trainer.max_epochs=1")
     main(
         [

@@ -93,6 +93,11 @@ def test_weights_that_do_not_fit_are_refused(quick, finished_run, tmp_path, over
 
 
 def test_bsn_learns_in_mixed_precision(quick_bsn, tmp_path):
-    longer = "trainer.max_epochs=15", "model.tem_epochs=12"
-    scores = train(quick_bsn, tmp_path, *longer, "trainer.precision=bf16-mixed")
-    assert scores["ar_auc"] > 0.55 and scores["map_50"] > 0.4
+    # A CPU without bfloat16 emulates it slowly, so this run is short, and float32 is its yardstick.
+    for precision in ("bf16-mixed", "32-true"):
+        train(quick_bsn, tmp_path / precision, f"trainer.precision={precision}")
+    mixed, full = (
+        [epoch["train/loss"] for epoch in tallib.load(tmp_path / each / "checkpoints/last.ckpt").training_log]
+        for each in ("bf16-mixed", "32-true")
+    )
+    assert mixed == pytest.approx(full, rel=0.05) and mixed[-1] < 0.95 * mixed[0]

@@ -13,8 +13,11 @@ import tallib
 from tallib.cli import main
 from tallib.errors import InputError
 from tallib.formats import read_annotations, read_results
+from tallib.formats.tables import write_table
 from tallib.metrics.modules import TubeMAP
+from tallib.structures import Tubes
 from tallib.video.frames import each_frame
+from tests.films import even_times, write_film
 from tests.golden.moc import authors_weights, save_as_authors
 from tests.helpers import read_json, train, tube_pickle, weights
 from tests.models.test_moc import assert_same_tubes
@@ -222,3 +225,23 @@ def test_the_preset_learns_real_actions(public, tmp_path):
             pytest.skip("ImageNet's weights cannot be downloaded")
         raise
     assert scores["video_map_20"] > 0.6
+
+
+@pytest.mark.parametrize("fps", [5, 25])
+def test_tubes_count_the_videos_own_frames_at_any_frame_rate(fps, moc_run, tmp_path):
+    frames, boxes = scene(0, "red")
+    shown = np.arange(round(2.4 * fps)) * 10 // fps
+    film = write_film(tmp_path / "videos/a.mp4", even_times(fps, 2.4), lambda at: frames[shown[at]], fps=fps)
+    rows = [("a", at, *boxes[frame], "red", "test") for at, frame in enumerate(shown) if frame in boxes]
+    write_table(tmp_path / "boxes.csv", ["video", "frame", "x1", "y1", "x2", "y2", "label", "subset"], rows)
+    data = "data=folder", f"data.root={tmp_path}", "data.score_unlinked=true"
+    main(["test", f"checkpoint={moc_run}", *data, f"hydra.run.dir={tmp_path}/test"])
+    scores = read_json(tmp_path / "test/metrics.json")
+    assert (
+        scores["video_map_50"] == 1
+        and min(value for name, value in scores.items() if "frame_map" in name) > 0.6
+    )
+    model, tested = tallib.load(moc_run), read_results(tmp_path / "test/results.json").results["a"]
+    streamed = Tubes(tube for update in tallib.stream(model, film) for tube in update.finished)
+    for tubes in (tallib.predict(model, film), streamed.ranked()):
+        assert_same_tubes(tubes[:1], tested[:1])

@@ -1,7 +1,10 @@
 """From a folder of videos to predictions, as a user goes."""
 
 import csv
+import os
+import re
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -14,11 +17,14 @@ from tallib import InputError
 from tallib.cli import main
 from tallib.data import prepare, read_demo
 from tallib.data.demo_scenes import FPS, Scene
-from tallib.formats import read_folder, read_results, read_thumos14
+from tallib.formats import read_annotations, read_folder, read_results, read_thumos14
 from tallib.formats.cache import cache_folder
 from tallib.formats.writing import write_json
 from tallib.ops import iou
 from tallib.structures import Extraction, TimeGrid
+from tallib.video import SOUND_RATE
+from tallib.video.frames import each_frame
+from tallib.video.writing import write_mp4
 from tests.films import even_times, numbered, write_film
 from tests.helpers import TINY_OVERRIDES, read_json, run_script, train
 
@@ -251,3 +257,68 @@ def test_a_public_datasets_reader_takes_the_timing_of_extracted_features(tmp_pat
         write_film(tmp_path / f"videos/{name}.mp4", even_times(30, 4), fps=30)
     run("extract", tmp_path / "videos", "--output", tmp_path / "features", "--extractor=motion")
     assert prepare(read_thumos14(tmp_path)).test[0].grid == TimeGrid(0, 0.25, 16)
+
+
+def test_a_model_that_uses_audio_still_finds_actions_in_a_silent_video(home, warm_cache, tmp_path, capsys):
+    video = next(each for each in read_folder(home / "data") if each.id == "test_00")
+    write_mp4(mute := tmp_path / "mute.mp4", (frame.image for frame in each_frame(video.media)), FPS)
+    run("predict", home / "run", mute, "--output", tmp_path / "found.json")
+    best = read_results(tmp_path / "found.json").results["mute"][:10]
+    assert (iou(video.segments.bounds[:, None], best.bounds).max(axis=1) > 0.5).all()
+    assert "There is no sound in" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("names_its_video", [True, False])
+def test_the_features_of_a_replaced_video_are_not_used(names_its_video, tmp_path):
+    for name, shift in (("a", 0), ("b", 1), ("new", 200)):
+        write_film(
+            tmp_path / f"videos/{name}.mp4", even_times(10, 2), lambda at, by=shift: numbered(at + by), fps=10
+        )
+    (tmp_path / "segments.csv").write_text("video,start,end,subset\na,0.5,1.5,train\nb,0.5,1.5,test")
+    run("extract", tmp_path / "videos", "--output", tmp_path / "features", "--extractor=appearance")
+    if not names_its_video:  # as older files do not
+        path = tmp_path / "features/a.npy"
+        path.write_bytes(re.sub(rb',"video":"\w+"', b"", path.read_bytes()))
+        os.utime(path, (time.time() - 5,) * 2)
+    (tmp_path / "videos/new.mp4").replace(tmp_path / "videos/a.mp4")
+    [video] = prepare(read_folder(tmp_path)).train
+    np.testing.assert_array_equal(video.features, np.load(tmp_path / "features/new.npy"))
+
+
+def test_extraction_logs_its_progress_where_no_bar_can_be_drawn(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("tallib.extractors.pipeline._FIRST_LINE_SECONDS", 0)
+    run(
+        "extract",
+        write_film(tmp_path / "a.mp4", even_times(10, 8), fps=10),
+        "--output",
+        tmp_path,
+        "--extractor=motion",
+    )
+    assert "Extracted 4 of 8 s of video." in capsys.readouterr().err
+
+
+def test_hlnet_learns_from_videos_with_sound_and_does_without(home, warm_cache, tmp_path, monkeypatch):
+    scores = train(
+        [
+            "model=hlnet",
+            "data=folder",
+            f"data.root={home}/data",
+            "data.extractor=offline",
+            "data.feature_rate=4",
+            "trainer=cpu",
+        ],
+        tmp_path,
+    )
+    assert min(scores["roc_auc"], scores["online_roc_auc"]) > 0.8
+    assert list(read_json(tmp_path / "validation.json")) == ["val/ap"]
+    monkeypatch.setattr("tallib.models.features.log.warning", (warnings := []).append)
+    model, videos = tallib.load(tmp_path), home / "data/videos"
+    # A video without an audio track, and one with a muted track, are judged by their frames.
+    truth = {video.id: video.segments for video in read_annotations(home / "data")}
+    for name, sound in (("test_00", None), ("test_03", np.zeros(40 * SOUND_RATE))):
+        frames = (frame.image for frame in each_frame(videos / f"{name}.mp4"))
+        write_mp4(mute := tmp_path / f"{name}.mp4", frames, FPS, sound)
+        times, known = tallib.predict(model, mute).times[:, None] + 0.125, truth[name]
+        inside = ((times > known.starts) & (times < known.ends)).any(axis=1)
+        assert np.mean([update.alarm for update in tallib.stream(model, mute)] == inside) > 0.7
+    assert len(warnings) == 4 and all("goes by the frames alone" in warning for warning in warnings)

@@ -19,6 +19,7 @@ def extract(
     like: Path | None,
     fps: float | None,
     device: str | None,
+    overwrite: bool,
 ) -> None:
     from tallib.extractors import DEFAULT_EXTRACTORS
     from tallib.extractors.choosing import with_checkpoints, with_extractors
@@ -47,7 +48,7 @@ def extract(
 
         devices = devices_of(device)
     with Faults() as faults:
-        if written := extract_to_folder(named, output, extraction, fps, devices, faults):
+        if written := extract_to_folder(named, output, extraction, fps, devices, faults, overwrite):
             print(f"Wrote the features of {count_videos(written)} to {output}: {extraction}")
 
 
@@ -69,12 +70,22 @@ def score(
     protocol: str | None,
     class_scores: Path | None,
     as_json: bool,
+    columns: list[str],
+    fps: float | None,
 ) -> None:
+    if malformed := [each for each in columns if "=" not in each]:
+        raise InputError(f"--column takes NAME=TITLE, not {malformed[0]!r}.")
     with collection_paused(for_good=True):
         from tallib.metrics import score_files
 
         scores = score_files(
-            annotations, results, subset=subset, protocol=protocol, class_scores=class_scores
+            annotations,
+            results,
+            subset=subset,
+            protocol=protocol,
+            class_scores=class_scores,
+            columns=dict(each.split("=", 1) for each in columns),
+            fps=fps,
         )
     if as_json:
         print(json.dumps(scores, indent=2))
@@ -84,7 +95,13 @@ def score(
         print_scores(scores)
 
 
-def export(checkpoint: Path, recipe: str | None, model_class: str | None, output: Path) -> None:
+def export(
+    checkpoint: Path, recipe: str | None, model_class: str | None, output: Path, overwrite: bool
+) -> None:
+    from tallib.formats.outputs import Outputs
+
+    outputs = Outputs(overwrite, [checkpoint])
+    outputs.claim(output, "an exported model")
     with loading_lightning():
         from tallib.inference.exporting import check_export_path, export
         from tallib.inference.loading import load
@@ -92,6 +109,7 @@ def export(checkpoint: Path, recipe: str | None, model_class: str | None, output
 
     check_export_path(output)
     shapes = export(load(checkpoint, named_class(model_class), recipe=recipe), output)
+    outputs.written(output)
     print(f"Wrote {output}, which gives the model's outputs in ONNX Runtime.")
     for side, own in shapes.items():
         for name, shape in own.items():

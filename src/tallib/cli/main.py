@@ -9,8 +9,10 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from tallib import __version__
+from tallib.addresses import without_secrets
 from tallib.cli import commands, predicting
 from tallib.errors import InputError, is_out_of_gpu_memory
 from tallib.signals import TERMINATION_SIGNALS, Terminated, handling, raise_terminated
@@ -39,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             sys.exit(f"Error: {where}{error.strerror}. Free some space, and repeat or resume the command.")
         if not error.filename:
             raise
-        sys.exit(f"Error: {error.filename2 or error.filename}: {error.strerror}.")
+        sys.exit(without_secrets(f"Error: {error.filename2 or error.filename}: {error.strerror}."))
     except KeyboardInterrupt as stop:
         sys.exit(128 + (stop.number if isinstance(stop, Terminated) else signal.SIGINT))
     except RuntimeError as error:
@@ -53,25 +55,44 @@ def _run(arguments: Sequence[str]) -> None:
     if arguments and arguments[0] in _HYDRA_COMMANDS:
         from tallib.training import run_command
 
-        run_command(arguments[0], arguments[1:])
+        overrides = ["++overwrite=true" if each == "--overwrite" else each for each in arguments[1:]]
+        run_command(arguments[0], overrides)
     else:
         options = vars(_parser().parse_args(arguments))
         options.pop("command")(**options)
+
+
+class _WithoutSecrets(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return without_secrets(super().format(record))
 
 
 def _set_up_screen() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that cannot be shown must not end a run
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # Else the Hub advises a token, which no model needs.
-    log = logging.getLogger("tallib")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log, handler = logging.getLogger("tallib"), logging.StreamHandler()
+    handler.setFormatter(_WithoutSecrets())
+    log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))
+
+
+def _path(text: str) -> Path:
+    from tallib.formats.files import local_path
+
+    try:
+        return local_path(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="tallib", description="Find what happens in a video, when and where."
-    )
+    parser = _Parser(prog="tallib", description="Find what happens in a video, when and where.")
     parser.add_argument("--version", action="version", version=f"tallib {__version__}")
     subcommands = parser.add_subparsers(required=True, title="commands", metavar="COMMAND")
     for name, summary in _HYDRA_COMMANDS.items():
@@ -85,7 +106,7 @@ def _parser() -> argparse.ArgumentParser:
         "inputs", nargs="+", metavar="input", help="a video or a feature file, or a folder of them"
     )
     predict.add_argument(
-        "--output", type=Path, metavar="FILE", help="write all results to a .json or .csv file"
+        "--output", type=_path, metavar="FILE", help="write all results to a .json or .csv file"
     )
     predict.add_argument(
         "--duration",
@@ -103,13 +124,13 @@ def _parser() -> argparse.ArgumentParser:
     drawing = predict.add_argument_group("seeing the results")
     drawing.add_argument(
         "--report",
-        type=Path,
+        type=_path,
         metavar="FILE",
         help="write an .html page that plays each video above its timeline",
     )
     drawing.add_argument(
         "--render",
-        type=Path,
+        type=_path,
         metavar="DIR",
         help="write each video again with its timeline, its tubes, or its best class's heat map",
     )
@@ -136,8 +157,10 @@ def _parser() -> argparse.ArgumentParser:
     summary = "turn videos into features, one .npy file each"
     extract = subcommands.add_parser("extract", help=summary, description=summary)
     extract.set_defaults(command=commands.extract)
-    extract.add_argument("inputs", type=Path, nargs="+", metavar="input", help="a video, or a folder of them")
-    extract.add_argument("--output", type=Path, required=True, metavar="DIR")
+    extract.add_argument(
+        "inputs", type=_path, nargs="+", metavar="input", help="a video, or a folder of them"
+    )
+    extract.add_argument("--output", type=_path, required=True, metavar="DIR")
     extract.add_argument(
         "--extractor",
         action="append",
@@ -148,9 +171,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     extract.add_argument("--rate", type=float, help="rows a second; default: 4")
     extract.add_argument("--crops", type=int, choices=(1, 5, 10), help="default: 1, the whole frame")
-    extract.add_argument("--like", type=Path, metavar="CHECKPOINT", help="take these three from a checkpoint")
+    extract.add_argument(
+        "--like", type=_path, metavar="CHECKPOINT", help="take these three from a checkpoint"
+    )
     for command in (predict, extract):
-        command.add_argument("--fps", type=float, help="the frame rate of folders of images")
+        command.add_argument("--fps", type=float, help="the frame rate of videos that state none")
         command.add_argument(
             "--device", choices=("cpu", "cuda", "mps"), help="default: cuda if it is usable, else cpu"
         )
@@ -160,10 +185,10 @@ def _parser() -> argparse.ArgumentParser:
     score.set_defaults(command=commands.score)
     score.add_argument(
         "annotations",
-        type=Path,
+        type=_path,
         help="segments.csv, boxes.csv, videos.csv, a JSON file, or a public dataset's own files",
     )
-    score.add_argument("results", type=Path, help="a .json, .csv or THUMOS14 .txt file")
+    score.add_argument("results", type=_path, help="a .json, .csv or THUMOS14 .txt file")
     score.add_argument(
         "--subset", metavar="NAME", help="train, val or test; default: the one that the results cover"
     )
@@ -176,10 +201,19 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument(
         "--json", action="store_true", dest="as_json", help="print fractions as one JSON object"
     )
+    score.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        dest="columns",
+        metavar="NAME=TITLE",
+        help="the title of one of the annotations' columns, such as label=Behavior",
+    )
+    score.add_argument("--fps", type=float, help="for times in frames, where the videos are not at hand")
     for command in (predict, score):
         command.add_argument(
             "--class-scores",
-            type=Path,
+            type=_path,
             metavar="FILE",
             help="label the proposals by an outside classifier's scores for each video",
         )
@@ -188,13 +222,17 @@ def _parser() -> argparse.ArgumentParser:
     export = subcommands.add_parser("export", help=summary, description=summary)
     export.set_defaults(command=commands.export)
     _add_checkpoint(export)
-    export.add_argument("--output", type=Path, required=True, metavar="FILE", help="an .onnx file")
+    export.add_argument("--output", type=_path, required=True, metavar="FILE", help="an .onnx file")
+    for command in (predict, extract, export):
+        command.add_argument(
+            "--overwrite", action="store_true", help="also replace files that tallib did not write there"
+        )
     return parser
 
 
 def _add_checkpoint(command: argparse.ArgumentParser) -> None:
     command.add_argument(
-        "checkpoint", type=Path, help="a checkpoint, ours or the authors', or a run's directory"
+        "checkpoint", type=_path, help="a checkpoint, ours or the authors', or a run's directory"
     )
     command.add_argument(
         "--recipe",

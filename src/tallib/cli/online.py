@@ -1,12 +1,14 @@
 """`tallib predict --online`: results, as the video goes on."""
 
+import signal
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Any
 
 from tallib.errors import Faults
 from tallib.inference.streaming import require_online, stream
 from tallib.models import TaskModule, TubeModule
+from tallib.signals import Terminated
 from tallib.structures import Result, ScoreCurve, ScoreUpdate, Tubes, TubeUpdate
 from tallib.video import LiveSource
 
@@ -19,8 +21,8 @@ def follow(
     faults: Faults,
     keep: bool,
     least_shown: float,
-) -> dict[str, Result]:
-    """The sources one after another. With `keep`, their results as far as they got."""
+) -> Iterator[tuple[str, Result]]:
+    """The sources one after another. With `keep`, their results as far as they got, also if interrupted."""
     require_online(model)
     sources = dict(stored)
     for number, source in enumerate(live, start=1):
@@ -34,8 +36,8 @@ def follow(
         for line in _lines(update, least_shown):
             print(f"{name}  {line}", flush=True)
 
-    # Ctrl-C or a service's stop is how a camera's stream ends, so the results must still be written.
-    with suppress(KeyboardInterrupt):
+    interrupt = None
+    try:
         for name, source in sources.items():
             with faults.collect(), closing(stream(model, source, **settings)) as updates:
                 for update in updates:
@@ -44,9 +46,14 @@ def follow(
                     except KeyboardInterrupt as stop:
                         take(name, updates.throw(stop))  # the tubes that were still growing
                         raise
-    if isinstance(model, TubeModule):
-        return {name: Tubes(tubes).ranked() for name, tubes in kept.items()}
-    return {name: ScoreCurve.from_updates(updates) for name, updates in kept.items()}
+    except KeyboardInterrupt as stop:
+        # Ctrl-C or a service's stop is how the last camera's stream ends. Anything else cuts the work short.
+        is_asked_for = not isinstance(stop, Terminated) or stop.number == signal.SIGTERM
+        interrupt = None if is_asked_for and live and name == list(sources)[-1] else stop
+    for name, own in kept.items():
+        yield name, Tubes(own).ranked() if isinstance(model, TubeModule) else ScoreCurve.from_updates(own)
+    if interrupt:
+        raise interrupt
 
 
 def _lines(update: ScoreUpdate | TubeUpdate, least_shown: float) -> Iterator[str]:

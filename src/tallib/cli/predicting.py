@@ -1,5 +1,7 @@
 """`tallib predict`."""
 
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +10,7 @@ from tallib.errors import Faults, InputError
 from tallib.startup import loading_lightning
 
 if TYPE_CHECKING:
+    from tallib.formats.outputs import Outputs
     from tallib.models import TaskModule
 
 
@@ -29,18 +32,20 @@ def predict(
     render: Path | None,
     show: float | None,
     layer: int | None,
+    overwrite: bool,
 ) -> None:
     from tallib.formats import read_class_scores
-    from tallib.formats.results import RESULT_SUFFIXES, write_results
+    from tallib.formats.outputs import SUFFIXES, Outputs
     from tallib.formats.writing import require_writable
 
-    targets = {path: kinds for path, kinds in ((output, RESULT_SUFFIXES), (report, (".html",))) if path}
-    for path, suffixes in targets.items():
-        require_writable(path, suffixes)
+    targets = [(path, kind) for path, kind in ((output, "results"), (report, "a report")) if path]
+    for path, kind in targets:
+        require_writable(path, SUFFIXES[kind])
     if online and class_scores:
         raise InputError("--class-scores labels segments, and --online finds none.")
-    if malformed := [each for each in option if "=" not in each]:
-        raise InputError(f"--option takes KEY=VALUE, not {malformed[0]!r}.")
+    if not all("=" in each for each in option):
+        raise InputError("--option takes KEY=VALUE, but one has no =.")
+
     with loading_lightning():
         from tallib.cli.online import follow
         from tallib.cli.showing import Showing
@@ -56,32 +61,55 @@ def predict(
         raise InputError("--render reads a video a second time, so it needs a file or a folder of images.")
     sources = _sources(model, [Path(each) for each in inputs if each not in live], duration)
     files = [path for each in sources.values() for path in (each if isinstance(each, list) else [each])]
-    for path in filter(Path.exists, targets):
-        if any(each and each.exists() and path.samefile(each) for each in (checkpoint, class_scores, *files)):
-            raise InputError(f"{path} is one of the inputs. Name another file for the results.")
-    showing = Showing(model, sources, render, show, layer, fps, duration)
+    outputs = Outputs(overwrite, [checkpoint, class_scores, *files])
+    for path, kind in targets:
+        outputs.claim(path, kind)
+    showing = Showing(model, sources, outputs, render, show, layer, fps, duration)
+
     # The faults are raised last, so that one bad file does not lose the results of the others.
     with Faults() as faults:
-        results: dict[str, Any] = {}
+        found: Iterator[tuple[str, Any]]
         if online:
             options = dict(each.split("=", 1) for each in option)
             settings = {"duration": duration, "fps": fps, "format": format, "options": options}
-            results = follow(model, sources, live, settings, faults, bool(targets or render), showing.show)
+            found = follow(model, sources, live, settings, faults, bool(targets or render), showing.show)
         else:
             outside_scores = read_class_scores(class_scores, sources) if class_scores else {}
-            for name, result in predict_each(model, sources, duration, fps, outside_scores, faults):
+            found = predict_each(model, sources, duration, fps, outside_scores, faults)
+        results: dict[str, Any] = {}
+        try:
+            for name, result in found:
                 results[name] = result
-                if not output:
+                if not (output or online):
                     print(f"{name}: {result}")
+        except KeyboardInterrupt:
+            if output and results:
+                _write(outputs, _free_name(output), results, partial=True)
+            raise
         if output and results:
-            write_results(output, results)
-            print(f"Wrote the results of {count_videos(len(results))} to {output}")
+            _write(outputs, output, results, partial=False)
         if report and results:
             with faults.collect():
                 showing.write_report(report, results)
         for name, result in results.items() if render else ():
             with faults.collect():
                 showing.render(name, result)
+
+
+def _write(outputs: Outputs, path: Path, results: dict[str, Any], partial: bool) -> None:
+    from tallib.formats import write_results
+
+    if partial:
+        outputs.claim(path, "results")
+    write_results(path, results, partial=partial)
+    outputs.written(path)
+    print(f"Wrote the {'partial ' * partial}results of {count_videos(len(results))} to {path}")
+
+
+def _free_name(path: Path) -> Path:
+    """Partial results never take the place of earlier ones, which may be whole."""
+    names = (path.with_stem(f"{path.stem}.partial-{number}") if number else path for number in count())
+    return next(each for each in names if not each.exists())
 
 
 def _model(

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tallib.errors import InputError, require_number, some
+from tallib.errors import InputError, all_faults_at_once, require_number, some
 from tallib.formats.media import is_feature_file
-from tallib.formats.writing import require_writable
+from tallib.formats.outputs import Outputs
 from tallib.inference import heat_maps
 from tallib.models import DSTC, FeatureModule, RecognitionModule, SegmentModule, TaskModule, TubeModule
 from tallib.report import render_heat, render_timeline, render_tubes
@@ -25,6 +25,7 @@ class Showing:
         self,
         model: TaskModule,
         sources: Mapping[str, Any],
+        outputs: Outputs,
         folder: Path | None,
         show: float | None,
         layer: int | None,
@@ -53,17 +54,22 @@ class Showing:
                 f"--render draws on videos, but {some(features)} came as features. Try --report."
             )
         self.films = _rendered_paths(folder, self.videos) if folder else {}
+        self._outputs = outputs
+        for path in self.films.values():
+            outputs.claim(path, "a rendered video")
 
     def write_report(self, path: Path, results: Mapping[str, Result]) -> None:
         rates = {name: self._rate(name) for name in results if name in self.videos}
         title = f"What {type(self.model).__name__} found"
-        write_player(path, title, results, self.videos, rates, self.show)
+        with all_faults_at_once():  # The page is written even if one of its videos cannot be shown.
+            write_player(path, title, results, self.videos, rates, self.show)
+            self._outputs.written(path)
         print(f"Report: {path}")
 
     def render(self, name: str, result: Result) -> None:
         video, output, fps = self.videos[name], self.films[name], self._rate(name)
         if isinstance(result, ClassScores):
-            heat = heat_maps(self.model, video, result.label, self.layer)
+            heat = heat_maps(self.model, video, result.label, self.layer, fps=fps)
             render_heat(video, heat, f"{result.label} {result.scores[0]:.2f}", output, fps)
             drawn = f"the heat map of {result.label}"
         elif isinstance(result, Tubes):
@@ -73,6 +79,7 @@ class Showing:
             render_timeline(video, result, output, fps, self.show)
             is_curve = isinstance(result, ScoreCurve)
             drawn = "the scores and events" if is_curve else f"the segments that score at least {self.show:g}"
+        self._outputs.written(output)
         print(f"Drew {drawn} into {output}")
 
     def _rate(self, name: str) -> float | None:
@@ -86,11 +93,6 @@ def _rendered_paths(folder: Path, sources: dict[str, Path]) -> dict[str, Path]:
     """Inputs that share an id go by their paths, which must not lead out of the folder."""
     parts = {name: [part for part in name.split("/") if part not in ("", "..")] for name in sources}
     paths = {name: folder / f"{'/'.join(own)}.mp4" for name, own in parts.items()}
-    for path in paths.values():
-        require_writable(path, (".mp4",))
-    inputs = {path.resolve() for path in sources.values()}
-    if taken := [path for path in paths.values() if path.resolve() in inputs]:
-        raise InputError(f"{taken[0]} is one of the inputs. Name another folder for --render.")
     if len(set(paths.values())) < len(paths):
         raise InputError("Two of the inputs would be rendered to one file. Give them one at a time.")
     return paths

@@ -3,7 +3,11 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
+from tallib.data.bags import check_length
+from tallib.data.checks import check_units
+from tallib.data.loading import stated_rows
 from tallib.data.splits import Parts, Split
 from tallib.data.tasks import Task
 from tallib.errors import InputError, some
@@ -33,8 +37,13 @@ class AnomalyTask(Task):
     def check_labels(self, videos: Sequence[Video]) -> None:
         check_anomaly_labels(videos)
 
+    def check_sizes(self, scored: Sequence[Video]) -> None:
+        for video in scored:
+            check_length(replace(video, num_rows=video.num_rows or stated_rows(video.features)))
+
     def check_parts(self, parts: Parts) -> None:
         test = parts[2]
+        check_units(parts)
         # A public dataset's stray segment is let pass, but this many mean that the rows are misplaced.
         located = [video for video in test if len(video.anomalies)]
         late = [video.id for video in located if video.anomalies.starts.max() >= video.end]

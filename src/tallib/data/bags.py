@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tallib.data.audio import mute_some
 from tallib.data.batches import Batch, Batches
 from tallib.data.loading import crop_rows
 from tallib.errors import InputError
@@ -63,7 +64,9 @@ class TrainingBags(Bags):
         longest = max(self.bags[index][0].num_rows for index, _ in keys)
         # A few lengths for all batches keep the number of CUDA graphs small.
         length = min(self.max_length, -(-longest // _LENGTH_STEP) * _LENGTH_STEP)
-        return self._batch([index for index, _ in keys], [self._rows(*key) for key in keys], length)
+        batch = self._batch([index for index, _ in keys], [self._rows(*key) for key in keys], length)
+        mute_some(batch.features, keys, self.silence)
+        return batch
 
     def _rows(self, index: int, seed: int) -> Array | slice:
         count, kept = self.bags[index][0].num_rows, np.arange(self.max_length)

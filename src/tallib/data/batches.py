@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from tallib.extractors.silence import Silence
 from tallib.structures import Video
 
 _PADDING_WORTH_A_CALL = 256
@@ -48,6 +49,8 @@ class Batches[Item: Batch](Dataset[Item]):
     videos: Sequence[Video]
     pinned = False
     """Build batches straight in page-locked memory, from which a GPU copies without waiting."""
+    silence: Silence | None = None
+    """Features that take the place of some training samples' audio."""
 
     def __len__(self) -> int:
         raise NotImplementedError

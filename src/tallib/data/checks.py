@@ -3,13 +3,14 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from tallib.data.loading import load_features
 from tallib.errors import Faults, InputError, some
+from tallib.formats.units import require_seconds
 from tallib.structures import Video
 
 log = logging.getLogger(__name__)
@@ -58,10 +59,9 @@ def width_fault(origin: str, rows: int, width: int, expected: int) -> str:
     return f"{origin} has {rows} rows of {width} channels, where {expected} channels are expected. {fix}"
 
 
-def check_groups(train: Sequence[Video], test: Sequence[Video]) -> None:
-    tested = {video.group for video in test}
-    if shared := sorted({video.group for video in train if video.group and video.group in tested}):
-        log.warning(f"Scores may be too high: your subsets put the group {some(shared)} on both sides.")
+def check_units(parts: Iterable[Sequence[Video]]) -> None:
+    timed = [video for part in parts for video in part if video.is_timed]
+    require_seconds(timed, [video.end for video in timed])
 
 
 def _timing_faults(video: Video) -> list[tuple[str, bool]]:
@@ -86,7 +86,9 @@ def _segment_faults(video: Video, duration: float) -> list[tuple[str, bool]]:
     slack = _SLACK_SECONDS + (_SLACK_SHARE * duration if duration < math.inf else 0)
     whole = np.array_equal(segments.bounds, segments.bounds.round())
     fix = (
-        "These look like frames; give seconds" if whole else "Give seconds, not frames, or mend the duration"
+        "These look like frames. Give seconds, or title the columns start_frame and end_frame"
+        if whole
+        else "Give seconds, not frames, or mend the duration"
     )
     found = []
     for index, (start, end) in enumerate(segments.bounds.tolist()):

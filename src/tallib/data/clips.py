@@ -80,10 +80,10 @@ class TrainingClips(Batches[ClipBatch]):
             start = int(
                 random.integers(max(0, footage.num_frames - sampling.span + sampling.frame_step - 1) + 1)
             )
-            framing = Framing.square(footage.size)
+            framing = Framing.square(footage.display_size)
             if self.augment:
                 framing = Framing.random_square(
-                    random, footage.size, sampling.zoom_in, sampling.mirror, sampling.tint
+                    random, footage.display_size, sampling.zoom_in, sampling.mirror, sampling.tint
                 )
             for name, read in self.store.read(self.videos[index], start, start + places.max() + 1).items():
                 framing.draw(read[places], images[name][row].numpy(), name == "flow")

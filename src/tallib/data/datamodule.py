@@ -95,6 +95,7 @@ class TaskDataModule(pl.LightningDataModule):
         batches = ShuffledBatches(len(self.train_samples), self.batch_size, seed, rank, processes)
         # On resuming, loading starts before Lightning tells the sampler the epoch.
         batches.start_at(*self._resumed_at)
+        self.train_samples.silence = self.data.silence
         return self._loader(self.train_samples, batches)
 
     def val_dataloader(self) -> DataLoader[Any]:

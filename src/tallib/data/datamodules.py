@@ -1,6 +1,7 @@
 """The datamodule of each task."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -9,7 +10,7 @@ from tallib.data.bags import EvaluationBags, TrainingBags, check_length
 from tallib.data.batches import Batches
 from tallib.data.clips import ClipSampling, TrainingClips
 from tallib.data.datamodule import TaskDataModule
-from tallib.data.frames import FrameFormat, FrameStore
+from tallib.data.frames import FrameFormat, FrameStore, at_frame_rate, footage_of, usual_frame_rate
 from tallib.data.loading import memory_budget
 from tallib.data.preparation import PreparedData
 from tallib.data.sampling import Sampling
@@ -19,7 +20,9 @@ from tallib.data.tubelets import TrainingTubelets, TubeletSampling
 from tallib.data.windows import EvaluationWindows, TrainingWindows
 from tallib.errors import require_choice, require_switch
 from tallib.metrics import CLASS_PROTOCOLS, FRAME_RATES, PROTOCOLS, TUBE_PROTOCOLS
+from tallib.metrics.tubes import default_protocol
 from tallib.structures import Video
+from tallib.structures.frame_sampling import sampled_tubes
 
 _FRAME_WORKERS = 12
 
@@ -85,7 +88,10 @@ class AnomalyDataModule(TaskDataModule):
 
 
 class FrameDataModule(TaskDataModule):
-    """Whole videos to score. Up to `memory` bytes of decoded frames stay in memory (a quarter of it)."""
+    """Whole videos to score. Up to `memory` bytes of decoded frames stay in memory (a quarter of it).
+
+    Videos are sampled at the usual rate of the training videos, or without any at `frame_rate`.
+    """
 
     def __init__(
         self,
@@ -94,10 +100,14 @@ class FrameDataModule(TaskDataModule):
         batch_size: int,
         protocol: str,
         *,
+        frame_rate: float | None = None,
         memory: float | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(data, batch_size, protocol, **settings)
+        rate = usual_frame_rate(data.train) if data.train else frame_rate
+        self._sampled = {video: at_frame_rate(video, rate) for video in data.videos}
+        self.train_videos = [_with_sampled_tubes(self._sampled[video]) for video in data.train]
         self.store, self.memory = FrameStore(data.videos, wanted), memory
 
     def setup(self, stage: str) -> None:
@@ -107,7 +117,8 @@ class FrameDataModule(TaskDataModule):
         if stage == "fit":
             budget = memory_budget(self.trainer.num_devices if self.trainer else 1)
             self.store.hold(
-                [*self.data.train, *self.data.val], budget if self.memory is None else self.memory
+                [*self.train_videos, *(self._sampled[video] for video in self.data.val)],
+                budget if self.memory is None else self.memory,
             )
 
     def wanted_workers(self, samples: Batches[Any]) -> int:
@@ -116,8 +127,13 @@ class FrameDataModule(TaskDataModule):
     def evaluation_batches(
         self, videos: Sequence[Video], size: int
     ) -> tuple[EvaluationStretches, list[range]]:
-        stretches = EvaluationStretches(videos, self.store)
+        stretches = EvaluationStretches([self._sampled[video] for video in videos], self.store)
         return stretches, stretches.batches()
+
+
+def _with_sampled_tubes(video: Video) -> Video:
+    stride = footage_of(video).stride
+    return video if stride == 1 else replace(video, tubes=sampled_tubes(video.tubes, stride))
 
 
 class TubeDataModule(FrameDataModule):
@@ -134,17 +150,18 @@ class TubeDataModule(FrameDataModule):
         *,
         batch_size: int = 16,
         augment: bool = True,
-        protocol: str = "act",
+        protocol: str | None = None,
         score_unlinked: bool = False,
         **settings: Any,
     ) -> None:
+        protocol = protocol or default_protocol(data.videos)
         require_choice("data.protocol", protocol, TUBE_PROTOCOLS)
         require_switch("data.score_unlinked", score_unlinked)
         super().__init__(data, wanted, batch_size, protocol, **settings)
         self.sampling, self.score_unlinked = sampling, score_unlinked
         if data.train:
             self.train_samples = TrainingTubelets(
-                data.train, self.store, sampling, augment, data.summary.class_names
+                self.train_videos, self.store, sampling, augment, data.summary.class_names
             )
 
     def describe_samples(self) -> str:
@@ -170,7 +187,7 @@ class ClassDataModule(FrameDataModule):
         self.sampling = sampling
         if data.train:
             self.train_samples = TrainingClips(
-                data.train, self.store, sampling, augment, data.summary.class_names
+                self.train_videos, self.store, sampling, augment, data.summary.class_names
             )
 
     def describe_samples(self) -> str:

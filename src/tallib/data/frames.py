@@ -11,16 +11,15 @@ import numpy as np
 from tallib.errors import Faults, InputError, some
 from tallib.formats.files import reading
 from tallib.structures import Array, Footage, Video
+from tallib.structures.frame_sampling import count_sampled, frame_stride
 from tallib.video.flow import USUAL_LIMIT, flow_images
 from tallib.video.frames import Frame, Size, index_frames, read_frames
-from tallib.video.inspection import IMAGES_A_SECOND, frame_rate
 from tallib.video.threads import in_threads
 
 log = logging.getLogger(__name__)
 
 type Images = dict[str, Array]
 """uint8 [frames, height, width, 3] for "rgb", "flow" or both. A frame's flow leads to the next frame."""
-_TIMED_VIDEOS = 20
 NEEDS_STORED_FLOW = (
     "these weights take the Brox flow that comes as images with UCF101-24 and JHMDB, and ours would give "
     "wrong results. Use data=ucf101_24 or data=jhmdb with those images, or the RGB weights alone."
@@ -49,7 +48,7 @@ class FrameFormat:
         return round(across * source[0]), round(down * source[1])
 
     def size_of(self, video: Video) -> Size:
-        return self.fit(footage_of(video).size)
+        return self.fit(footage_of(video).display_size)
 
     def __str__(self) -> str:
         return f"{' and '.join(self.modalities).replace('rgb', 'RGB')} at {self.width}×{self.height}"
@@ -60,16 +59,23 @@ def footage_of(video: Video) -> Footage:
     return video.footage
 
 
-def usual_frame_rate(videos: Sequence[Video]) -> float:
-    """The median of some of them."""
-    rates = [
-        frame_rate(
-            video.media, video.fps or (video.duration and footage_of(video).num_frames / video.duration)
-        )
-        for video in videos[:: len(videos) // _TIMED_VIDEOS + 1]
-        if video.media
-    ]
-    return round(median_low(rates or [IMAGES_A_SECOND]), 2)
+def usual_frame_rate(videos: Sequence[Video]) -> float | None:
+    """The median of those that are known."""
+    rates = [rate for video in videos if (rate := footage_of(video).fps)]
+    return round(median_low(rates), 2) if rates else None
+
+
+def at_frame_rate(video: Video, rate: float | None) -> Video:
+    """The video as a model of that frame rate sees it. Its tubes still count its own frames."""
+    footage = footage_of(video)
+    # A dataset's own flow leads from each frame to the very next.
+    if video.stored_flow or (stride := frame_stride(footage.fps, rate)) == 1:
+        return video
+    count = footage.num_frames
+    sampled = replace(
+        footage, stride=stride, num_frames=count_sampled(count, stride), num_source_frames=count
+    )
+    return replace(video, footage=sampled)
 
 
 def with_footage(videos: Sequence[Video], faults: Faults) -> list[Video]:
@@ -81,7 +87,9 @@ def _indexed(video: Video) -> Video:
     if not video.media:
         raise InputError(f"{video} has no video file or folder of images of that name.")
     with reading(video.media):
-        found = index_frames(video.media)
+        found = index_frames(video.media, video.fps)
+    if not found.fps and video.duration:
+        found = replace(found, fps=found.num_frames / video.duration)
     if stated := video.footage:
         if found.images and found.num_frames < stated.num_frames:
             raise InputError(f"{video.media} lacks frame {found.num_frames + 1} of {stated.num_frames}.")

@@ -64,6 +64,19 @@ def _is_mappable(video: Video) -> bool:
     return all(isinstance(file, Path) and file.suffix.lower() == ".npy" for file in files)
 
 
+def stated_rows(source: object) -> int:
+    """By the header of a large .npy file, so that one past a limit is refused unread. Anything else has 0."""
+    path = source[0].files[0] if is_streams(source) else source
+    with suppress(InputError, OSError):  # Reading it explains the fault.
+        if (
+            isinstance(path, Path)
+            and path.suffix.lower() == ".npy"
+            and path.stat().st_size > _BYTES_WORTH_A_MAP
+        ):
+            return len(read_features(path, lazy=True, crops=True))
+    return 0
+
+
 def with_sizes(video: Video, features: Array) -> Video:
     return replace(video, num_rows=len(features), num_crops=with_crop_axis(features).shape[1])
 

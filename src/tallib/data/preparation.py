@@ -1,26 +1,38 @@
 """Split, check, extract and summarise: everything between a reader and a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from tallib.data.anomaly_task import AnomalyTask
-from tallib.data.checks import check_groups, check_videos
+from tallib.data.checks import check_videos
 from tallib.data.class_task import ClassTask
 from tallib.data.frames import with_footage
+from tallib.data.leaks import without_seen_content, without_seen_names, without_shared_recordings
 from tallib.data.loading import is_streams, load_features, memory_budget
+from tallib.data.recordings import with_fingerprints, with_recordings
+from tallib.data.seen import SeenVideos
 from tallib.data.segment_task import SegmentTask
 from tallib.data.sources import FeatureRequest, extract_missing, plan_features
-from tallib.data.splits import Split
+from tallib.data.splits import Parts, Split
 from tallib.data.summary import DataSummary
 from tallib.data.tasks import Task
 from tallib.data.tube_task import TubeTask
-from tallib.errors import Faults, InputError, all_faults_at_once, has_gathered_faults, require_choice
+from tallib.errors import (
+    Faults,
+    InputError,
+    all_faults_at_once,
+    has_gathered_faults,
+    require_choice,
+    require_switch,
+    some,
+)
 from tallib.extractors.choosing import Extractors
 from tallib.extractors.revisions import with_revisions
+from tallib.extractors.silence import Silence, silence_of
 from tallib.formats.class_scores import read_class_scores, require_shared_classes
 from tallib.formats.streams import described
 from tallib.structures import Extraction, Streams, Video
@@ -43,6 +55,9 @@ class PreparedData:
     task: Task = SEGMENTS
     streams: Streams = ()
     """The kinds of features that were joined, if a video's came in several files."""
+    unlabelled: list[Video] = field(default_factory=list)
+    """The videos of the subset test, if none of them has a label. A run predicts on them."""
+    score_training_videos: bool = False
 
     @property
     def parts(self) -> dict[str, list[Video]]:
@@ -60,9 +75,22 @@ class PreparedData:
             return DataSummary.of_frames(self.train, self.task.classes(self.train))
         return DataSummary.of(self.train, self.feature_dim)
 
+    @cached_property
+    def silence(self) -> Silence | None:
+        """The features of a silent video, if the training videos' features hold any audio."""
+        silence = silence_of(self.extraction) if self.feature_dim and self.train else None
+        return silence if silence and not silence.fills(self.summary.sample_rows) else None
+
+    def unseen_by(self, seen: SeenVideos) -> PreparedData:
+        """The same data without the test videos that such a model has seen."""
+        if self.score_training_videos or not seen.entries:
+            return self
+        _, val, test = without_seen_names((self.train, self.val, self.test), seen)
+        return self if (val, test) == (self.val, self.test) else replace(self, val=val, test=test)
+
     def extracted(self, memory: float | None = None, devices: Sequence[str] | None = None) -> PreparedData:
         """The same data with the missing features extracted, or taken from the cache."""
-        missing = [video for video in self.videos if video.features is None]
+        missing = [video for video in (*self.videos, *self.unlabelled) if video.features is None]
         if not missing or not self.extraction:
             return self
         held = sum(video.features.nbytes for video in self.videos if isinstance(video.features, np.ndarray))
@@ -72,10 +100,19 @@ class PreparedData:
             made = extract_missing(missing, extraction, devices)
             loaded = load_features(made, budget, faults, self.task.keeps_crops)
         done = {old: new for old, (new, _) in zip(missing, loaded, strict=True)}
-        train, val, test = (
-            [done.get(video, video) for video in part] for part in (self.train, self.val, self.test)
+        train, val, test, unlabelled = (
+            [done.get(video, video) for video in part]
+            for part in (self.train, self.val, self.test, self.unlabelled)
         )
-        return replace(self, train=train, val=val, test=test, feature_dim=loaded[0][1], extraction=extraction)
+        return replace(
+            self,
+            train=train,
+            val=val,
+            test=test,
+            unlabelled=unlabelled,
+            feature_dim=loaded[0][1],
+            extraction=extraction,
+        )
 
     def with_class_scores(self, path: str | Path) -> PreparedData:
         """The same data, whose test videos will be labelled by an outside classifier's scores."""
@@ -106,16 +143,20 @@ def prepare(
     test_only: bool = False,
     memory: float | None = None,
     devices: Sequence[str] | None = None,
+    score_training_videos: bool = False,
 ) -> PreparedData:
     """Split and check the videos, and extract the features that they lack.
 
     `task` is "segments", for HL-Net "anomalies", or without features "tubes" for MOC and "classes" for DSTC.
     Up to `memory` bytes of features stay in memory (a quarter of it). `devices` are the extractors':
-    by default every GPU, or the CPU.
+    by default every GPU, or the CPU. Test videos that the model has seen, or whose copies or groups it has,
+    are left out unless `score_training_videos` is set.
     """
     require_choice("task", task, _TASKS)
     request = FeatureRequest(extractor, crops)
-    checked = check_data(videos, _TASKS[task], split or Split(), request, test_only, memory)
+    checked = check_data(
+        videos, _TASKS[task], split or Split(), request, test_only, memory, None, score_training_videos
+    )
     return checked.extracted(memory, devices)
 
 
@@ -126,16 +167,37 @@ def check_data(
     request: FeatureRequest,
     test_only: bool,
     memory: float | None,
+    seen: SeenVideos | None = None,
+    score_training_videos: bool = False,
 ) -> PreparedData:
-    """All that `prepare` does short of extracting, so that no fault waits for hours of that."""
+    """All that `prepare` does short of extracting, so that no fault waits for hours of that.
+
+    `seen` are the videos of the weights that the run starts from or tests.
+    """
+    require_switch("data.score_training_videos", score_training_videos)
     with all_faults_at_once():
         task.check_labels(videos)
-        train, val, test = task.split(videos, split)
+        videos = with_recordings(with_fingerprints(videos))
+        train, val, test = parts = _split(videos, task, split, test_only, seen, score_training_videos)
+        used = {video.id for part in parts for video in part}
+        unlabelled = (
+            []
+            if any(video.subset == "test" for video in test)
+            else [
+                video
+                for video in videos
+                if video.subset == "test"
+                and video.id not in used
+                and (video.media or video.features is not None)
+                and not video.published
+            ]
+        )
         if test_only:
             train, val = [], []
         elif not has_gathered_faults():
-            task.check_training((train, val, test))
-        listed, timed = [*train, *val, *test], {video.id for video in task.timed((train, val, test))}
+            task.check_training(parts)
+        listed = [*train, *val, *test, *unlabelled]
+        timed = {video.id for video in (*task.timed((train, val, test)), *unlabelled)}
         with Faults() as faults:
             if task.reads_frames:
                 planned, extraction = with_footage(listed, faults), None
@@ -143,15 +205,49 @@ def check_data(
                 planned, extraction = plan_features(listed, train, task, request, faults)
         checked, feature_dim = {video.id: video for video in planned}, 0
         if not task.reads_frames:
+            task.check_sizes([checked[each.id] for each in (*val, *test) if each.id in checked])
             budget = memory_budget() if memory is None else memory
-            tested = {video.id for video in test}
+            tested = {video.id for video in (*test, *unlabelled)}
             checked, feature_dim = check_videos(listed, planned, timed, tested, budget, task.keeps_crops)
-        train, val, test = (
-            [checked[each.id] for each in part if each.id in checked] for part in (train, val, test)
+        train, val, test, unlabelled = (
+            [checked[each.id] for each in part if each.id in checked]
+            for part in (train, val, test, unlabelled)
         )
         streams: Streams = ()
         if not has_gathered_faults():
             task.check_parts((train, val, test))
-            check_groups(train, test)
             streams = next((described(each.features) for each in planned if is_streams(each.features)), ())
-    return PreparedData(train, val, test, feature_dim, split, extraction, task, streams)
+    data = PreparedData(
+        train, val, test, feature_dim, split, extraction, task, streams, unlabelled, score_training_videos
+    )
+    return data.unseen_by(seen) if seen else data
+
+
+def _split(
+    videos: list[Video],
+    task: Task,
+    split: Split,
+    test_only: bool,
+    seen: SeenVideos | None,
+    score_training_videos: bool,
+) -> Parts:
+    if seen and not seen.entries:
+        # A checkpoint without a record was split by ids and groups alone, and only that split is safe for it.
+        apart = {replace(video, recording=None): video for video in videos}
+        train, val, test = ([apart[each] for each in part] for part in task.split(list(apart), split))
+        parts = train, val, test
+    else:
+        parts = task.split(videos, split)
+    if not (test_only or parts[0]) and len({video.recording or video.id for video in videos}) == 1 < len(
+        videos
+    ):
+        raise InputError(
+            f"All videos ({some([video.id for video in videos])}) are copies or crops of one recording, or "
+            "of one group, so none can be set apart. If they differ, give each its own group in videos.csv."
+        )
+    if score_training_videos:
+        return parts
+    if seen and seen.entries:
+        parts = without_seen_content(parts, seen)
+    # What the annotations call training videos matters only if the model learns from them, or may have.
+    return parts if test_only and seen and seen.is_complete else without_shared_recordings(parts)

@@ -7,6 +7,8 @@ from itertools import chain
 
 import numpy as np
 
+from tallib.data.checks import check_units
+from tallib.data.learnable import warn_of_overlaps
 from tallib.data.splits import Parts, Split
 from tallib.data.tasks import Task
 from tallib.errors import InputError, some
@@ -39,6 +41,8 @@ class SegmentTask(Task):
 
     def check_parts(self, parts: Parts) -> None:
         train, _, test = parts
+        check_units(parts)
+        warn_of_overlaps(train)
         if train and not any(len(video.usable_segments()) for video in train):
             raise InputError(f"{_NOTHING_TO_LEARN} that has a length and lies within its features.")
         known = set(class_names(train))

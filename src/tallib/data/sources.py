@@ -1,9 +1,10 @@
 """Where each video's features come from: its feature file, or an extraction."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,13 @@ from tallib.errors import Faults, InputError, some
 from tallib.extractors import DEFAULT_EXTRACTORS
 from tallib.extractors.choosing import Extractors, lacking_weights, with_extractors
 from tallib.formats.extracted import Extracted, read_extracted
+from tallib.formats.files import reading
 from tallib.structures import Extraction, Video
 
 log = logging.getLogger(__name__)
 
 _MOST_RATE, _FEWEST_ROWS = 32.0, 4
-"""The rate doubles until the median training segment has this many rows."""
+"""The rate doubles until the median training segment has this many rows, and each class's half as many."""
 OUTSIDE_FEATURES = (
     "The checkpoint was trained on features that tallib did not extract, so it cannot take videos. "
     "Give it features from the same source as its training ones, or train on the videos."
@@ -67,9 +69,16 @@ class FeatureRequest:
 
 
 def _rate_for(train: Sequence[Video], rate: float) -> float:
-    lengths = np.concatenate([[], *(video.segments.lengths for video in train)])
-    median = np.median(lengths[lengths > 0]) if (lengths > 0).any() else np.inf
-    while rate * median < _FEWEST_ROWS and rate < _MOST_RATE:
+    by_class = defaultdict(list)
+    for video in train:
+        segments = video.segments[video.segments.lengths > 0]
+        for at, length in enumerate(segments.lengths.tolist()):
+            by_class[None if segments.labels is None else segments.labels[at]].append(length)
+    medians = [
+        np.median([*chain(*by_class.values())] or np.inf),
+        *(2 * np.median(own) for own in by_class.values()),
+    ]
+    while rate * min(medians) < _FEWEST_ROWS and rate < _MOST_RATE:
         rate *= 2
     return rate
 
@@ -85,7 +94,7 @@ def _have_sound(videos: Sequence[Video]) -> bool:
 
 def as_extracted(video: Video, record: Extracted) -> Video:
     """The video with the time grid of features that we make."""
-    extraction, duration = record
+    extraction, duration, _ = record
     return replace(
         video,
         extraction=extraction,
@@ -110,9 +119,12 @@ def plan_features(
     ]
     extraction = request.choose(marked, train, task)
 
-    planned, to_inspect, unfit = [], [], []
+    planned, to_inspect, unfit, stale = [], [], [], []
     for video, record in zip(marked, records.values(), strict=True):
-        if record and extraction and extraction.gives_same_features(record.extraction):
+        if record and video.media and not _is_current(video, record):
+            stale.append(video.id)
+            to_inspect.append(replace(video, features=None))
+        elif record and extraction and extraction.gives_same_features(record.extraction):
             planned.append(as_extracted(video, record))
         elif extraction and video.media:
             to_inspect.append(replace(video, features=None))
@@ -124,6 +136,10 @@ def plan_features(
             to_inspect.append(video)  # for its duration alone
         else:
             planned.append(video)
+    if stale:
+        log.info(
+            f"The feature files of {some(stale)} are older than their videos, which are extracted again."
+        )
     if unfit:
         wanted = extraction or "another tool, as the others were"
         faults.add(f"Not made by {wanted}, and no video to extract again from: {some(unfit)}.")
@@ -137,6 +153,17 @@ def plan_features(
                 timed = as_extracted(video, Extracted(extraction, duration)) if extraction else video
                 planned.append(replace(timed, duration=duration))
     return planned, extraction
+
+
+def _is_current(video: Video, record: Extracted) -> bool:
+    """Whether the features are those of the video file as it is now."""
+    assert video.media and isinstance(video.features, Path)
+    if record.video:
+        return record.video in video.fingerprints
+    # Older files do not name their video. Moving another video into its place changes only its ctime.
+    with reading(video.media):
+        status = video.media.stat()
+        return max(status.st_mtime, status.st_ctime) <= video.features.stat().st_mtime
 
 
 def extract_missing(

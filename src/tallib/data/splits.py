@@ -44,7 +44,7 @@ class Split:
                     "Give a segments.csv, or take a model for the labels that you have."
                 )
             limit = self._test_limit(labelled)
-            train, test = _set_apart(train, lambda video: self._draw(video) <= limit)
+            train, test = _set_apart(train, videos, lambda video: self._draw(video) <= limit)
         if not val:
             train, val = self._hold_out(train, [is_labelled])
         return train, val, test
@@ -67,7 +67,7 @@ class Split:
             for kind in kinds.values():
                 limit = self._test_limit(kind)
                 draws |= {draw for draw in map(self._draw, kind) if draw <= limit}
-            train, test = _set_apart(train, lambda video: self._draw(video) in draws)
+            train, test = _set_apart(train, videos, lambda video: self._draw(video) in draws)
         if not val:
             train, val = self._hold_out(train, [_is_anomalous, _is_normal])
         # Too few to choose an epoch by are still the only way to set a threshold.
@@ -90,7 +90,9 @@ class Split:
         return (rest, held_out) if enough and all(any(map(kind, rest)) for kind in kinds) else (train, [])
 
     def _draw(self, video: Video) -> float:
-        digest = hashlib.sha256(f"{self.split_seed}/{video.group or video.id}".encode()).digest()
+        digest = hashlib.sha256(
+            f"{self.split_seed}/{video.recording or video.group or video.id}".encode()
+        ).digest()
         return int.from_bytes(digest[:8]) / 2**64
 
 
@@ -105,9 +107,11 @@ def _subsets(videos: Sequence[Video], is_labelled: _Test) -> Parts:
     return (train, val, test) if any(map(is_labelled, test)) else (train, [], val)
 
 
-def _set_apart(videos: list[Video], is_test: _Test) -> tuple[list[Video], list[Video]]:
-    train, test = _parted(videos, is_test)
-    log.info(f"The annotations name no test videos, so {len(test)} of {len(videos)} are set apart.")
+def _set_apart(pool: list[Video], videos: Sequence[Video], is_test: _Test) -> tuple[list[Video], list[Video]]:
+    train, test = _parted(pool, is_test)
+    are_named = any(video.subset == "test" for video in videos)
+    reason = "The test videos have no labels" if are_named else "The annotations name no test videos"
+    log.info(f"{reason}, so {len(test)} of {len(pool)} are set apart.")
     return train, test
 
 

@@ -1,5 +1,6 @@
 """The facts about a dataset that a model is built for."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,8 @@ from tallib.errors import InputError, require_number, require_positive
 from tallib.structures import Array, Video, class_names
 
 _SAME_RATE, _MOST_MARGIN = 0.02, 10**6
+_MAX_RATE_FACTOR = 5
+"""Features of another rate are resampled, but past this factor the duration is likelier to be wrong."""
 _SAMPLED_VIDEOS, _SAMPLED_ROWS = 200, 10_000
 
 
@@ -51,6 +54,17 @@ class FeatureTiming:
                     "because the model's training features had no single rate."
                 )
             return replace(video, feature_rate=self.rate)
+        rate = video.num_rows / duration
+        if (
+            self.rate
+            and video.num_rows > 1
+            and not 1 / _MAX_RATE_FACTOR < rate / self.rate < _MAX_RATE_FACTOR
+        ):
+            raise InputError(
+                f"{video.origin} has {video.num_rows:,} rows, which in {duration:g} s are {rate:.3g} a "
+                f"second, but the training features had {self.rate:.3g}. "
+                "Correct the duration, or leave it out."
+            )
         if self.rate and self.stated and abs(duration * self.rate - video.num_rows - 2 * self.margin) <= 2:
             return replace(video, feature_rate=self.rate)
         return video
@@ -81,10 +95,20 @@ class DataSummary:
     num_boxes: int = 0
     is_trimmed: bool = False
     """Whether every video has a tube from its first frame to its last."""
+    segment_labels: Sequence[str] = ()
+    """Of the segments, if they have any."""
+
+    def segments_by_class(self) -> dict[str, Array]:
+        """The indices of each class's segments. Without labels, all are of the class ""."""
+        indices = defaultdict(list)
+        for index, label in enumerate(self.segment_labels or [""] * len(self.segment_lengths)):
+            indices[label].append(index)
+        return {label: np.array(own) for label, own in indices.items()}
 
     @classmethod
     def of_frames(cls, videos: Sequence[Video], classes: list[str]) -> DataSummary:
         sized = [(video.tubes, np.array(video.footage.size)) for video in videos if video.footage]
+        shown = [video.footage.display_size for video in videos if video.footage]
         shares = [
             (tube.boxes[:, 2:] - tube.boxes[:, :2]).mean(axis=0) / size
             for tubes, size in sized
@@ -93,7 +117,7 @@ class DataSummary:
         return replace(
             cls.of([], 0),
             class_names=classes,
-            aspect=float(np.median([width / height for _, (width, height) in sized])),
+            aspect=float(np.median([width / height for width, height in shown])),
             num_videos=len(videos),
             num_boxes=sum(len(tube) for video in videos for tube in video.tubes),
             is_trimmed=all(
@@ -106,7 +130,9 @@ class DataSummary:
     @classmethod
     def of(cls, videos: Sequence[Video], feature_dim: int) -> DataSummary:
         timed = [video for video in videos if video.is_timed]
-        pairs = [(video.usable_segments().lengths, video) for video in timed]
+        usable = [video.usable_segments() for video in timed]
+        pairs = [(own.lengths, video) for own, video in zip(usable, timed, strict=True)]
+        labels = [label for own in usable if own.labels is not None for label in own.labels.tolist()]
         sampled = [
             video
             for video in videos[:: -(-len(videos) // _SAMPLED_VIDEOS) or 1]
@@ -125,4 +151,5 @@ class DataSummary:
             segment_rows=np.concatenate([[], *(own / video.grid.step for own, video in pairs)]),
             row_seconds=float(np.median([video.grid.step for video in timed] or [np.nan])),
             sample_rows=np.concatenate(rows or [np.empty((0, feature_dim))], dtype=np.float32),
+            segment_labels=labels if len(labels) == sum(map(len, usable)) else (),
         )

@@ -36,6 +36,9 @@ class Task:
         """Whether the labels can teach this task. Nothing has been read yet."""
         raise NotImplementedError
 
+    def check_sizes(self, scored: Sequence[Video]) -> None:
+        """Refuses, before their features are read, videos that are too long to be scored."""
+
     def check_parts(self, parts: Parts) -> None:
         """After features or frames have been read. There are no training videos if none are needed."""
         raise NotImplementedError

@@ -12,6 +12,7 @@ from tallib.data.splits import Parts, Split
 from tallib.data.tasks import Task
 from tallib.errors import Faults, InputError, some
 from tallib.formats.names import label_key
+from tallib.formats.units import require_pixels
 from tallib.metrics.display import print_table
 from tallib.structures import Tube, Video, tube_classes
 
@@ -51,6 +52,7 @@ class TubeTask(Task):
 
     def check_parts(self, parts: Parts) -> None:
         train, _, test = parts
+        require_pixels(list(chain(*parts)))
         flaws: list[str] = []
         with Faults() as faults:
             for video in chain(*parts):

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tallib.data.audio import mute_some
 from tallib.data.batches import Batch, Batches, similar_lengths
 from tallib.data.loading import features_of
 from tallib.data.sampling import Sampling
@@ -23,6 +24,8 @@ _NO_CLASS = -1
 _MOSTLY_INSIDE = 0.9
 _BACKGROUND_SHARE = 0.5
 """Windows without a segment in an epoch, at most, for each window with one."""
+_LEAST_LEVEL_SHARE = 0.3
+"""Windows of each time scale in an epoch, at least, for each one of the commonest scale."""
 _MOST_ZOOM = 1.4
 _MOST_STEPS_AT_ONCE = 8192
 """Of whole videos that are scored together."""
@@ -37,6 +40,8 @@ class Window:
     """The step at which the window starts."""
     owned: tuple[float, float]
     """This window speaks for the segments whose centre, in the video's steps, lies in this range."""
+    level: int = 0
+    """The place of its time scale among the `scales` of its `Sampling`."""
 
     @property
     def is_last(self) -> bool:
@@ -54,7 +59,7 @@ class WindowBatch(Batch):
     windows: Sequence[Window] = ()
     """Empty in training."""
     lengths: Tensor | None = None
-    """[B]: the steps that are no padding, for a model that takes any length."""
+    """[B]: the steps that are no padding."""
 
 
 class Sample(NamedTuple):
@@ -67,15 +72,19 @@ class Sample(NamedTuple):
 
 class Windows(Batches[WindowBatch]):
     def __init__(self, videos: Sequence[Video], sampling: Sampling) -> None:
-        self.videos, self.sampling = videos, sampling
-        self.steps = [sampling.steps(video) for video in videos]
-        self._open: tuple[int, Array] | None = None
+        # Each video is listed once for each time scale.
+        self.videos, self.sampling = [video for video in videos for _ in sampling.scales], sampling
+        self.steps = [sampling.steps(video, scale) for video in videos for scale in sampling.scales]
+        self._open: tuple[Video, Array] | None = None
+
+    def level(self, video_index: int) -> int:
+        return video_index % len(self.sampling.scales)
 
     def cut(self, video_index: int, window: TimeGrid) -> Array:
         video = self.videos[video_index]
         opened = self._open  # Another of the loader's threads may replace it at any moment.
-        if opened is None or opened[0] != video_index:
-            opened = self._open = video_index, features_of(video)
+        if opened is None or opened[0] is not video:
+            opened = self._open = video, features_of(video)
         if self.sampling.mode == "rescale":
             return rescale(opened[1], video.grid, self.sampling.length, self.sampling.rescale_rule)
         return resample(opened[1], video.grid, window)
@@ -85,9 +94,6 @@ class Windows(Batches[WindowBatch]):
         for row, own in zip(batch.numpy(), features, strict=True):
             row[: len(own)], row[len(own) :] = own, 0
         return batch
-
-    def _lengths(self, lengths: Sequence[int]) -> Tensor | None:
-        return torch.tensor(lengths) if self.sampling.any_length else None
 
     def grid(self, steps: TimeGrid, first: float) -> TimeGrid:
         return TimeGrid(steps.start + first * steps.step, steps.step, self.sampling.length)
@@ -99,13 +105,13 @@ class EvaluationWindows(Windows):
     def __init__(self, videos: Sequence[Video], sampling: Sampling) -> None:
         super().__init__(videos, sampling)
         self.windows: list[tuple[int, Window]] = []
-        for index, (video, steps) in enumerate(zip(videos, self.steps, strict=True)):
+        for index, (video, steps) in enumerate(zip(self.videos, self.steps, strict=True)):
             starts = [0] if sampling.any_length else sampling.window_starts(steps.size)
             # A segment belongs to the window that has it nearest the middle, so it is proposed once.
             borders = [-math.inf, *((a + b + sampling.length) / 2 for a, b in pairwise(starts)), math.inf]
             light = replace(video, features=None)
             self.windows += [
-                (index, Window(light, steps, first, owned))
+                (index, Window(light, steps, first, owned, self.level(index)))
                 for first, owned in zip(starts, pairwise(borders), strict=True)
             ]
 
@@ -126,7 +132,13 @@ class EvaluationWindows(Windows):
             for video, window in chosen
         ]
         segments, labels = torch.empty(len(chosen), 0, 2), torch.empty(len(chosen), 0, dtype=torch.int64)
-        windows, lengths = [window for _, window in chosen], self._lengths([len(each) for each in features])
+        windows = [window for _, window in chosen]
+        lengths = torch.tensor(
+            [
+                min(len(rows), each.steps.size - each.first)
+                for rows, each in zip(features, windows, strict=True)
+            ]
+        )
         return WindowBatch(self._stack(features), segments, labels, windows, lengths)
 
 
@@ -142,12 +154,14 @@ class TrainingWindows(Windows):
     ) -> None:
         super().__init__(videos, sampling)
         self.augment = augment and sampling.mode == "windows"
-        usable = [self.labelled(video) for video in videos]
+        usable = [self.labelled(video) for video in self.videos]
         self.segments = [segments.bounds for segments in usable]
         numbers = {name: number for number, name in enumerate(class_names)}
         self.labels = [_class_numbers(segments, numbers) for segments in usable]
         self.windows: list[tuple[int, int]] = []
         self.background: list[tuple[int, int]] = []
+        if len(sampling.scales) > 1:
+            self._drop_specks()
         self.plan()
         self.num_background = self.augment * min(
             len(self.background), math.ceil(_BACKGROUND_SHARE * len(self.windows))
@@ -165,6 +179,19 @@ class TrainingWindows(Windows):
                 (self.windows if wanted else self.background).append((index, first))
         if not self.windows:
             raise InputError(f"No training segment fits into {sampling}. Raise model.step or model.length.")
+        # A coarse scale has few windows, so they repeat until its classes get a fair share of the steps.
+        levels = [
+            [each for each in self.windows if self.level(each[0]) == level]
+            for level in range(len(sampling.scales))
+        ]
+        wanted_count = _LEAST_LEVEL_SHARE * max(map(len, levels))
+        self.windows = [each for own in levels if own for each in own * math.ceil(wanted_count / len(own))]
+
+    def _drop_specks(self) -> None:
+        """At a coarse scale, a segment within one step would only be noise among the boundaries."""
+        for index, steps in enumerate(self.steps):
+            kept = np.diff(self.segments[index])[:, 0] >= (steps.step if self.level(index) else 0)
+            self.segments[index], self.labels[index] = self.segments[index][kept], self.labels[index][kept]
 
     def __len__(self) -> int:
         return len(self.windows) + self.num_background
@@ -173,11 +200,13 @@ class TrainingWindows(Windows):
         features, segments, labels, lengths, names = zip(*(self.sample(*key) for key in keys), strict=True)
         # A few widths for all batches keep the number of CUDA graphs small.
         width = 4 ** math.ceil(math.log(max(2, *map(len, segments)), 4))
+        stacked = self._stack(features, self.sampling.length)
+        mute_some(stacked, keys, self.silence)
         return WindowBatch(
-            self._stack(features, self.sampling.length),
+            stacked,
             _padded(segments, width, _NO_SEGMENT).float(),
             _padded(labels, width, _NO_CLASS),
-            lengths=self._lengths(lengths),
+            lengths=torch.tensor(lengths),
             video_ids=names,
         )
 

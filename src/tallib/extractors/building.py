@@ -30,14 +30,13 @@ def build_extractors(extraction: Extraction, devices: tuple[str, ...]) -> list[E
             f"The weights of the extractor {lacking[0]} are not at hand. Give that DSTC's checkpoint as "
             "data.extractor when training, or extract with it and predict on the features."
         )
-    options, trained = (
-        Options(extraction.rate, extraction.crops, devices),
-        {each.name: each for each in extraction.trained},
-    )
-    return [
-        trained[name].build(options) if name in trained else _built_in(parse_name(name), extraction, options)
-        for name in extraction.extractors
-    ]
+    return [build_extractor(name, extraction, devices) for name in extraction.extractors]
+
+
+def build_extractor(name: str, extraction: Extraction, devices: tuple[str, ...]) -> Extractor:
+    options = Options(extraction.rate, extraction.crops, devices)
+    trained = next((each for each in extraction.trained if each.name == name), None)
+    return trained.build(options) if trained else _built_in(parse_name(name), extraction, options)
 
 
 def _built_in(name: Name, extraction: Extraction, options: Options) -> Extractor:

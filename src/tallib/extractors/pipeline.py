@@ -3,7 +3,9 @@
 Processes divide the work by locking a video's cache entry, so any number of them can join or be killed.
 """
 
+import logging
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
@@ -26,9 +28,13 @@ from tallib.formats.extracted import Extracted, read_extracted
 from tallib.structures import Array, Extraction
 from tallib.video import read_samples
 
+log = logging.getLogger(__name__)
+
 _MOST_THREADS = 16
 """For each device. More would only wait for Python's lock."""
 _SECONDS_BETWEEN_TRIES = 0.2
+_FIRST_LINE_SECONDS, _MAX_LINE_SECONDS = 5.0, 60.0
+"""Where no bar can be drawn, a line shows the progress. The waits double from the first to the second."""
 
 
 def extract_all(
@@ -85,6 +91,8 @@ class _Workers:
         self._room = threading.Semaphore(2 * threads)  # batches under way, which bounds the memory
         self._stopped = threading.Event()
         seconds = sum(source.media.duration for source in sources.values())
+        self._total, self._done = seconds, 0.0
+        self._last_line, self._wait = time.monotonic(), _FIRST_LINE_SECONDS
         form = "{desc}: {percentage:3.0f}%|{bar}| {n:,.0f} of {total:,.0f} s of video [{elapsed}<{remaining}]"
         self._bar = tqdm(
             desc="Extracting", total=seconds, bar_format=form, leave=False, delay=1, disable=None
@@ -168,4 +176,8 @@ class _Workers:
 
     def _advance(self, seconds: float) -> None:
         with self._bar.get_lock():
-            self._bar.update(min(seconds, self._bar.total - self._bar.n))
+            self._done += (seconds := min(seconds, self._total - self._done))
+            self._bar.update(seconds)
+            if self._bar.disable and (now := time.monotonic()) >= self._last_line + self._wait:
+                self._last_line, self._wait = now, min(2 * self._wait, _MAX_LINE_SECONDS)
+                log.info(f"Extracted {self._done:,.0f} of {self._total:,.0f} s of video.")

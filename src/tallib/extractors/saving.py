@@ -10,8 +10,10 @@ from tallib.errors import Faults, InputError
 from tallib.extractors.choosing import Extractors, with_extractors
 from tallib.extractors.pipeline import extract_all
 from tallib.extractors.sources import inspect_videos
-from tallib.formats.extracted import read_extracted
-from tallib.formats.writing import copy_file
+from tallib.formats.extracted import copy_extracted
+from tallib.formats.files import local_path
+from tallib.formats.fingerprints import fingerprint
+from tallib.formats.outputs import Outputs
 from tallib.structures import Array, Extraction, Video
 from tallib.structures.extraction import DEFAULT_RATE
 
@@ -32,7 +34,7 @@ def extract(
     """
     extraction = with_extractors(Extraction((), rate, crops), extractor)
     with Faults() as faults:
-        sources = inspect_videos([Video("video", media=Path(video).expanduser(), fps=fps)], faults)
+        sources = inspect_videos([Video("video", media=local_path(video), fps=fps)], faults)
         entries = dict(extract_all(sources, extraction, faults, [device] if device else None))
     return np.load(entries["video"], allow_pickle=False)
 
@@ -44,12 +46,13 @@ def extract_to_folder(
     fps: float | None,
     devices: Sequence[str] | None,
     faults: Faults,
+    overwrite: bool = False,
 ) -> int:
     """Writes <id>.npy for each video that can be read, and says how many."""
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder for the features.")
     folder.mkdir(parents=True, exist_ok=True)
-    wanted, uses = [], Counter(name for name, _ in videos)
+    wanted, uses, outputs = [], Counter(name for name, _ in videos), Outputs(overwrite)
     for name, path in videos:
         target = folder / f"{name}.npy"
         with faults.collect():
@@ -59,11 +62,10 @@ def extract_to_folder(
                 )
             if Path(name).is_absolute() or ".." in Path(name).parts:  # a file's name may hold backslashes
                 raise InputError(f"{path} would be written outside {folder}. Rename it.")
-            if target.exists() and not read_extracted(target):
-                raise InputError(f"{target} exists, and tallib did not make it. Name another folder.")
+            outputs.claim(target, "features")
             wanted.append(Video(name, media=path, fps=fps))
-    written = 0
-    for name, entry in extract_all(inspect_videos(wanted, faults), extraction, faults, devices):
-        copy_file(entry, folder / f"{name}.npy")
+    written, sources = 0, inspect_videos(wanted, faults)
+    for name, entry in extract_all(sources, extraction, faults, devices):
+        copy_extracted(entry, folder / f"{name}.npy", fingerprint(sources[name].media.path))
         written += 1
     return written

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -12,7 +13,7 @@ from tallib.errors import Faults, InputError, require_positive
 from tallib.extractors.revisions import noted_revision
 from tallib.formats.cache import cache_folder, state_digest
 from tallib.formats.extracted import EXTRACTION_FORMAT
-from tallib.formats.files import read_json, reading
+from tallib.formats.files import reading
 from tallib.formats.writing import write_json
 from tallib.structures import Extraction, Video
 from tallib.video import Media, inspect_media
@@ -20,6 +21,7 @@ from tallib.video.image_folders import frame_files
 from tallib.video.threads import in_threads
 
 MAX_HOURS = 72
+_NOTED = ("duration", "has_sound", "fps", "lacks_rate", "has_corrected_colors")
 
 
 @dataclass(frozen=True)
@@ -30,14 +32,16 @@ class Source:
     def cache_entry(self, extraction: Extraction) -> Path:
         # Features of the cache's own revisions share their key with those whose revision was not recorded.
         others = tuple(pair for pair in extraction.revisions if pair[1] != noted_revision(pair[0]))
+        record = replace(extraction, revisions=others).to_record()
+        # Entries that were made from the uncorrected colours of such a video must not be found.
         key = orjson.dumps(
-            [self.digest, self.media.duration, replace(extraction, revisions=others).to_record()]
+            [self.digest, self.media.duration, record, *["sRGB"] * self.media.has_corrected_colors]
         )
         return cache_folder() / f"extracted-{EXTRACTION_FORMAT}/{hashlib.sha256(key).hexdigest()}.npy"
 
 
 def inspect_videos(videos: Sequence[Video], faults: Faults) -> dict[str, Source]:
-    """By id, the videos whose `media` can be read. Only folders of images use their `fps` or `duration`."""
+    """By id, the videos whose `media` can be read. Those without a rate use their `fps` or `duration`."""
     return {video.id: source for video, source in in_threads(_inspect, videos, "Inspecting videos", faults)}
 
 
@@ -50,28 +54,26 @@ def _inspect(video: Video) -> Source:
         files = frame_files(path) if path.is_dir() else [path]
         # Reading a whole file is worth remembering for as long as it is unchanged.
         note = cache_folder() / f"videos-{EXTRACTION_FORMAT}/{state_digest(files)}.json"
-        known = _recalled(note, path)
-        media = (
-            known.media
-            if known and not path.is_dir()
-            else inspect_media(path, fps=video.fps, duration=video.duration)
-        )
+        known = _recalled(note)
+        if known.keys() >= set(_NOTED) and not known["lacks_rate"]:
+            media = Media(path, **{name: known[name] for name in _NOTED})
+        else:
+            media = inspect_media(path, fps=video.fps, duration=video.duration)
         if media.duration > MAX_HOURS * 3600:
             raise InputError(f"{path} lasts more than the limit of {MAX_HOURS} hours. Cut it into parts.")
-        if known:
-            return replace(known, media=media)
-        digest = _content_digest(files)
-    with suppress(OSError):  # checking needs no cache; extracting will say if there is none
-        write_json(note, {"digest": digest, "duration": media.duration, "has_sound": media.has_sound})
+        digest = known.get("digest") or _content_digest(files)
+    if known != (found := {"digest": digest, **{name: getattr(media, name) for name in _NOTED}}):
+        with suppress(OSError):  # checking needs no cache; extracting will say if there is none
+            write_json(note, found)
     return Source(media, digest)
 
 
-def _recalled(note: Path, path: Path) -> Source | None:
+def _recalled(note: Path) -> dict[str, Any]:
     try:
-        known = read_json(note)
-        return Source(Media(path, known["duration"], known["has_sound"]), known["digest"])
-    except InputError, KeyError, TypeError:
-        return None
+        known = orjson.loads(note.read_bytes())
+    except OSError, ValueError:
+        return {}
+    return known if isinstance(known, dict) else {}
 
 
 def _content_digest(files: list[Path]) -> str:

@@ -10,7 +10,7 @@ from tallib.video.flow import optical_flow
 _GRID = 4
 _BATCH_SECONDS = 4
 _FLOOR = 1e-4
-"""Keeps a still row from being all zeros, which the models take for padding."""
+"""Bounds the slope of the square root, which would magnify the noise in a still scene."""
 
 
 def _cell_means(images: Array) -> Array:

@@ -8,60 +8,74 @@ from tallib.errors import Faults, InputError, all_faults_at_once
 from tallib.formats.anomaly_text import read_anomaly_text
 from tallib.formats.box_tables import BOX_COLUMNS, read_box_table
 from tallib.formats.class_folders import read_classes
-from tallib.formats.files import file_in
+from tallib.formats.columns import how_to_map
+from tallib.formats.files import file_in, local_path
+from tallib.formats.frame_times import clocks_of
 from tallib.formats.json_annotations import read_json_annotations
 from tallib.formats.labels import listed_once, with_segments
 from tallib.formats.names import VideoIndex
-from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_table, read_video_table
+from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_labels, read_video_table
 from tallib.formats.split_lists import find_split_lists, read_tested_split
-from tallib.formats.tables import has_columns
+from tallib.formats.tables import TABLE_SUFFIXES, has_columns, is_table, table_in
 from tallib.formats.thumos14_text import class_files, read_class_files
 from tallib.formats.tube_pickles import read_tube_pickle
 from tallib.structures import Video
 
 
-def read_annotations(path: str | Path, *, root: Path | None = None, task: str | None = None) -> list[Video]:
+def read_annotations(
+    path: str | Path,
+    *,
+    root: Path | None = None,
+    task: str | None = None,
+    videos: Path | None = None,
+    fps: float | None = None,
+) -> list[Video]:
     """Videos from a JSON file, a table or its folder, or a public dataset's text files.
 
     Only JSON holds durations, so a videos.csv beside the others or in `root` is read too.
     With labels for whole videos, that table is enough.
     A folder's boxes.csv is read for the `task` "tubes", or without one if there is no segments.csv.
     For the `task` "classes", see `read_video_labels`.
+    Times in frames are those of the files in the folder `videos`, or else come at `fps`.
     """
-    path = Path(path).expanduser()
+    path = local_path(path)
     if task == "classes":
         return read_video_labels(path)
     if task == "tubes" or (task is None and _holds_boxes(path)):
         return _with_tubes(path, root)
-    if path.name.lower() == "videos.csv" and not has_columns(path, SEGMENT_COLUMNS):
+    if is_table(path, "videos") and not has_columns(path, SEGMENT_COLUMNS):
         path = path.parent
     if path.is_dir():
-        path = file_in(path, "segments.csv") or path
+        path = table_in(path, "segments") or path
     if path.suffix.lower() == ".json":
         return read_json_annotations(path)
-
     folder = path if path.is_dir() else path.parent
-    table = file_in(folder, "videos.csv") or (root and file_in(root, "videos.csv"))
-    if path.suffix.lower() == ".txt" and not has_columns(path, SEGMENT_COLUMNS):
+    table = table_in(folder, "videos") or (root and table_in(root, "videos"))
+    if path.suffix.lower() == ".txt" and not has_columns(path, SEGMENT_COLUMNS[:2]):
         return _with_table(read_anomaly_text(path), read_video_table(table) if table else [])
     texts = class_files(path) if path.is_dir() else []
     if path.is_dir() and not texts:
         if table and has_columns(table, ("video", "label")):
             return with_segments(read_video_table(table), [])
-        if file_in(path, "boxes.csv"):
+        if table_in(path, "boxes"):
             raise InputError(
                 f"{path} has no segments.csv. Its boxes.csv is for model=moc or model=moc_small."
             )
         raise InputError(
             f"{path} has no segments.csv. Add one with the columns video,start,end[,label], "
             "for HL-Net or DSTC a videos.csv with the columns video,label, or for MOC a boxes.csv."
+            + f" If the labels of {table} have another title, add {how_to_map('label')}."
+            * bool(table)
         )
     with all_faults_at_once():
         listed = read_video_table(table) if table else []
-        labelled, rows = read_class_files(texts) if texts else ([], read_segment_table(path))
-        videos = with_segments(listed, rows)
+        if not texts:
+            clocks = clocks_of(videos or file_in(folder, "videos") or folder, listed, fps)
+            return read_segment_labels(path, listed, clocks)
+        labelled, rows = read_class_files(texts)
+        found = with_segments(listed, rows)
     subsets = {video.id: video.subset for video in labelled}
-    return [video if video.subset else replace(video, subset=subsets.get(video.id)) for video in videos]
+    return [video if video.subset else replace(video, subset=subsets.get(video.id)) for video in found]
 
 
 def read_video_labels(
@@ -71,7 +85,7 @@ def read_video_labels(
 
     Of several splits, it is the one that tests the most of `tested`.
     """
-    folder, table = (path, file_in(path, "videos.csv")) if path.is_dir() else (path.parent, path)
+    folder, table = (path, table_in(path, "videos")) if path.is_dir() else (path.parent, path)
     if not (path.is_dir() and table) and (lists := find_split_lists(path)):
         return read_tested_split(path, lists, tested)
     return read_classes(table, video_folder or file_in(folder, "videos") or folder)
@@ -80,9 +94,9 @@ def read_video_labels(
 def _holds_boxes(path: Path) -> bool:
     if not path.is_dir():
         return path.suffix.lower() == ".pkl" or (
-            path.suffix.lower() == ".csv" and has_columns(path, BOX_COLUMNS)
+            path.suffix.lower() in TABLE_SUFFIXES and has_columns(path, BOX_COLUMNS)
         )
-    table = None if file_in(path, "segments.csv") else file_in(path, "boxes.csv")
+    table = None if table_in(path, "segments") else table_in(path, "boxes")
     return table is not None and _holds_boxes(table)
 
 
@@ -90,12 +104,12 @@ def _with_tubes(path: Path, root: Path | None) -> list[Video]:
     if path.suffix.lower() == ".pkl":
         return read_tube_pickle(path)
     folder = path if path.is_dir() else path.parent
-    is_named = not path.is_dir() and path.name.lower() not in ("videos.csv", "segments.csv")
-    if not (boxes := path if is_named else file_in(folder, "boxes.csv")):
+    is_named = not path.is_dir() and not is_table(path, "videos", "segments")
+    if not (boxes := path if is_named else table_in(folder, "boxes")):
         raise InputError(
             f"{folder} has no boxes.csv. Add one with the columns {','.join(BOX_COLUMNS)}[,track]."
         )
-    table = file_in(folder, "videos.csv") or (root and file_in(root, "videos.csv"))
+    table = table_in(folder, "videos") or (root and table_in(root, "videos"))
     with all_faults_at_once():
         return read_box_table(boxes, read_video_table(table) if table else [])
 

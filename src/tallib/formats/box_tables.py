@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tallib.errors import Faults, InputError
+from tallib.formats.cells import Row
+from tallib.formats.label_tables import RowFacts, account_for_columns
 from tallib.formats.labels import listed_once
 from tallib.formats.names import VideoIndex, loose_label_key, usual_spellings, video_id
-from tallib.formats.tables import Row, read_table
+from tallib.formats.tables import Table
 from tallib.structures import Tube, Tubes, Video
 
 _CORNERS = ("x1", "y1", "x2", "y2")
@@ -37,15 +39,22 @@ def read_box_table(path: Path, listed: Iterable[Video] = (), *, scored: bool = F
     with Faults() as faults:
         videos = listed_once(listed, faults)
         index, ids = VideoIndex(videos), dict[str, str]()
-        for row in read_table(path, [*BOX_COLUMNS, *(["score"] if scored else [])]):
+        table, facts = Table(path, [*BOX_COLUMNS, *(["score"] if scored else [])]), RowFacts()
+        for row in table:
             try:
                 if (name := row.text("video")) not in ids:
                     ids[name] = index.find(name, row.origin) or video_id(name)
                     videos.setdefault(ids[name], Video(ids[name], origin=row.origin))
                 box = _box(row, scored)
                 tracks[ids[name]][loose_label_key(box.label), row.cells.get("track")].append(box)
+                if not scored:
+                    facts.add(row)
             except InputError as error:
                 faults.add(str(error))
+        with faults.collect():
+            if not scored:
+                facts.refuse_predictions(table)
+                account_for_columns(table, unused=["score", "boxscore"])
         boxes = [box for own in tracks.values() for track in own.values() for box in track]
         if boxes and all(max(box.corners) < 2 for box in boxes):
             faults.add(
@@ -61,7 +70,7 @@ def read_box_table(path: Path, listed: Iterable[Video] = (), *, scored: bool = F
                 ]
                 tubes.sort(key=lambda tube: (tube.start_frame, tube.label, tube.boxes[0].tolist()))
                 videos[name] = replace(videos[name], tubes=Tubes(tubes))
-    return list(videos.values())
+    return list(facts.applied_to(videos.values()))
 
 
 def _box(row: Row, scored: bool) -> _Box:

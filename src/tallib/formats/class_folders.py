@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tallib.errors import Faults, InputError
+from tallib.formats.columns import how_to_map
 from tallib.formats.labels import listed_once
 from tallib.formats.media import find_videos
 from tallib.formats.names import SUBSETS, VideoIndex, loose_label_key, usual_spellings
@@ -26,6 +27,8 @@ def read_classes(table: Path | None, folder: Path) -> list[Video]:
         raise InputError(
             f"{table or folder} names no classes. Put the videos of each class into a folder of its name, "
             "or add a videos.csv with the columns video,label."
+            + f" If its labels have another title, add {how_to_map('label')}."
+            * bool(table)
         )
     spellings = usual_spellings((video.label for video in listed if video.label), loose_label_key)
     return [replace(video, label=spellings.get(video.label or "")) for video in listed]

@@ -7,7 +7,7 @@ from typing import Any
 from tallib.errors import Faults, InputError
 from tallib.formats.json_annotations import expecting
 from tallib.formats.names import label_key, loose_label_key, usual_spellings
-from tallib.formats.tables import has_columns, read_table
+from tallib.formats.tables import Table, has_columns
 from tallib.structures import ClassScores
 
 _COLUMNS = ("video", "label", "score")
@@ -34,7 +34,7 @@ def is_class_table(path: Path) -> bool:
 def read_class_table(path: Path) -> dict[str, ClassScores]:
     pairs: dict[str, list[tuple[str, float]]] = {}
     with Faults() as faults:
-        for row in read_table(path, _COLUMNS):
+        for row in Table(path, _COLUMNS):
             with faults.collect():
                 pair = row.text("label"), row.number("score")
                 pairs.setdefault(row.text("video"), []).append(pair)

@@ -7,7 +7,7 @@ from tallib.errors import Faults, InputError
 from tallib.formats.json_annotations import expecting
 from tallib.formats.labels import positive
 from tallib.formats.segment_results import from_entries, to_entries
-from tallib.formats.tables import read_table
+from tallib.formats.tables import Table
 from tallib.structures import ScoreCurve
 
 CURVE_COLUMNS = ("video", "time", "score")
@@ -38,7 +38,7 @@ def read_curve_table(path: Path) -> dict[str, ScoreCurve]:
     """From rows of video,time,score[,online_score], in any order."""
     rows: dict[str, list[tuple[float, float, float | None]]] = {}
     with Faults() as faults:
-        for row in read_table(path, CURVE_COLUMNS):
+        for row in Table(path, CURVE_COLUMNS):
             with faults.collect():
                 values = row.number("time"), row.number("score"), row.optional_number("onlinescore")
                 rows.setdefault(row.text("video"), []).append(values)

@@ -17,8 +17,8 @@ from tallib.structures.extraction import CROPS
 
 FEATURE_SUFFIXES = (".npy", ".npz", ".pt", ".csv")
 _ARRAY_NAMES = ("features", "feats", "feature", "feat")
-_INDEX_COLUMNS = ("", "unnamed: 0", "index", "frame", "time", "timestamp")
-"""A first column of such a name numbers the rows."""
+_INDEX_COLUMNS = ("", "unnamed: 0", "index", "frame", "time", "timestamp", "coords")
+"""A first column of such a name numbers the rows. The last is DeepLabCut's."""
 _CACHE_FORMAT = 1
 _MOST_BYTES = 2**34
 """Of one video's features, as float32."""
@@ -36,7 +36,7 @@ def read_features(path: Path, *, lazy: bool = False, crops: bool = False) -> Arr
     try:
         with reading(path):
             if suffix == ".csv":
-                content = _read_text_cached(path, lazy)
+                content = _without_counter(_read_text_cached(path, lazy))
             elif suffix == ".pt":
                 from tallib.formats.torch_files import read_torch  # Other formats need no torch.
 
@@ -128,6 +128,13 @@ def _read_text_cached(path: Path, lazy: bool) -> Array:
     with writing_cache(copy), replacing(copy) as scratch, scratch.open("wb") as file:
         np.save(file, features)
     return features
+
+
+def _without_counter(rows: Array) -> Array:
+    """A first column that counts the rows is no feature, whatever its name is."""
+    first = rows[:, 0]
+    spans_them = rows.shape[0] > 3 and rows.shape[1] > 1 and first[-1] - first[0] == len(rows) - 1
+    return rows[:, 1:] if spans_them and (np.diff(first) == 1).all() else rows
 
 
 def _parse(path: Path) -> Array:

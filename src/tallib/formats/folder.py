@@ -1,16 +1,18 @@
 """A user's own data: a folder of videos or features, and tables of their labels."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tallib.errors import Faults, InputError, require_positive, some
 from tallib.formats.annotations import read_annotations, read_video_labels
+from tallib.formats.columns import mapped_columns
 from tallib.formats.crops import with_crops
 from tallib.formats.features import FEATURE_SUFFIXES
-from tallib.formats.files import file_in
+from tallib.formats.files import file_in, local_path
+from tallib.formats.frame_times import clock_of_file
 from tallib.formats.media import find_feature_files, find_videos
 from tallib.formats.names import VideoIndex
 from tallib.structures import Stream, Video
@@ -25,7 +27,10 @@ def read_folder(
     videos: str | Path | None = None,
     features: str | Path | Sequence[str | Path] | None = None,
     feature_rate: float | Sequence[float] | None = None,
+    feature_stride: int | None = None,
+    feature_span: int | None = None,
     fps: float | None = None,
+    columns: Mapping[str, str | None] | None = None,
     task: str | None = None,
 ) -> list[Video]:
     """The videos of `root`, which holds videos/ or features/, and segments.csv, boxes.csv or videos.csv.
@@ -34,19 +39,23 @@ def read_folder(
     For the `task` "classes", one folder a class may take the place of the tables.
     `annotations`, `videos` and `features` name other places, inside `root` or anywhere.
     `feature_rate` is the rows a second, of the features or of their extraction. Without it, features
-    from another tool lie evenly over each video's duration. `fps` is for folders of images.
+    from another tool lie evenly over each video's duration. Or give the frames from one row to the next
+    as `feature_stride`, and those that a row describes as `feature_span`.
+    `fps` is for videos that state no frame rate, such as folders of images.
+    `columns` names the titles of columns, as in {"label": "Behavior"}.
     Several folders of `features`, such as RGB and audio, are joined; each may have a rate of its own.
     """
-    root = Path(str(root)).expanduser()
+    root = local_path(str(root))
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. data.root must hold the labels, and videos/ or features/.")
     if fps is not None:
         require_positive("data.fps", fps)
     labels, video_folder = locate(root, annotations) or root, _folder(root, videos, "videos")
-    if task == "classes":
-        listed = read_video_labels(labels, video_folder or root)
-    else:
-        listed = read_annotations(labels, root=root, task=task)
+    with mapped_columns(columns):
+        if task == "classes":
+            listed = read_video_labels(labels, video_folder or root)
+        else:
+            listed = read_annotations(labels, root=root, task=task, videos=video_folder or root, fps=fps)
     folders = feature_folders(root, features)
     rates = _rates(feature_rate, len(folders))
     files = [
@@ -61,10 +70,38 @@ def read_folder(
             f"{video_folder or folders[0] or root} holds no videos and no features. Put video files into "
             f"videos/, or one file a video ({', '.join(FEATURE_SUFFIXES)}) into features/."
         )
-    return [
+    found = [
         replace(video, feature_rate=rates[0], fps=video.fps or (None if video.duration else fps))
         for video in _with_files(listed, files, media)
     ]
+    if feature_stride is None and feature_span is None:
+        return found
+    if feature_rate is not None or feature_stride is None:
+        raise InputError("Give either data.feature_rate, or data.feature_stride with any data.feature_span.")
+    return _by_stride(found, feature_stride, feature_span or feature_stride, fps)
+
+
+def _by_stride(videos: list[Video], stride: int, span: int, fps: float | None) -> list[Video]:
+    require_positive("data.feature_stride", stride)
+    require_positive("data.feature_span", span)
+    placed = []
+    with Faults() as faults:
+        for video in videos:
+            clock = clock_of_file(video.media) if video.media else None
+            rate = clock.fps if clock else video.fps or fps
+            if video.media and video.features is None:
+                faults.add(f"{video} has no features. data.feature_stride describes those of another tool.")
+            elif not rate:
+                faults.add(
+                    f"{video} has no frame rate for data.feature_stride. Give a column fps, or data.fps."
+                )
+            placed.append(with_stride(video, rate, stride, span))
+    return placed
+
+
+def with_stride(video: Video, fps: float | None, stride: float, span: float) -> Video:
+    """Places rows that describe `span` frames each, and lie `stride` frames apart."""
+    return replace(video, feature_rate=fps and fps / stride, feature_margin=(span - stride) / stride / 2)
 
 
 def feature_folders(root: Path, given: str | Path | Sequence[str | Path] | None) -> list[Path | None]:
@@ -94,7 +131,7 @@ def locate(root: Path, given: str | Path | None) -> Path | None:
     """A path that the user gave, from `root` or else from the working directory."""
     if given is None:
         return None
-    path = Path(str(given)).expanduser()
+    path = local_path(str(given))
     return root / path if (root / path).exists() else path
 
 

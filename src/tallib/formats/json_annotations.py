@@ -37,6 +37,7 @@ def read_json_annotations(path: Path) -> list[Video]:
                 expecting(origin, 'numbers, and "annotations": [{"segment": [start, end]}]'),
             ):
                 videos.append(_video(name, entry, named[1] if named else None, str(path)))
+                _refuse_other_lists(entry, origin)
                 for number, item in enumerate(entry.get("annotations") or (), start=1):
                     start, end = map(_finite, item["segment"])
                     label = None if item.get("label") is None else str(item["label"]).strip()
@@ -44,7 +45,7 @@ def read_json_annotations(path: Path) -> list[Video]:
                     rows.append(SegmentRow(name, start, end, label, where, ambiguous=label == AMBIGUOUS))
 
     if not any(video.subset for video in videos) and (table := path.with_name(_SUBSET_TABLE)).exists():
-        subsets = {video.id: video.subset for video in read_video_table(table)}
+        subsets = {video.id: video.subset for video in read_video_table(table, is_users=False)}
         # The authors use only the videos that this table lists.
         videos = [replace(video, subset=subsets[video.id]) for video in videos if video.id in subsets]
         rows = [row for row in rows if video_id(row.video) in subsets]
@@ -60,6 +61,16 @@ def expecting(origin: str, form: str) -> Iterator[None]:
         raise
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
         raise InputError(f"{origin}: expected {form}.") from error
+
+
+def _refuse_other_lists(entry: dict[str, Any], origin: str) -> None:
+    """Segments under another key would be taken for a video in which nothing happens."""
+    for key, value in entry.items() if "annotations" not in entry else ():
+        if isinstance(value, list) and value and isinstance(value[0], list | dict):
+            raise InputError(
+                f'{origin} has "{key}" in place of "annotations". Write its segments as '
+                '"annotations": [{"segment": [start, end], "label": name}], or as a segments.csv.'
+            )
 
 
 def _video(name: str, entry: dict[str, Any], default_subset: str | None, file: str) -> Video:

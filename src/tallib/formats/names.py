@@ -10,7 +10,7 @@ from tallib.errors import InputError, some
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mkv", ".mov", ".avi", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
-    *(".wmv", ".flv", ".ogv", ".3gp", ".vob", ".mxf", ".y4m"),
+    *(".wmv", ".flv", ".ogv", ".3gp", ".vob", ".mxf", ".y4m", ".h264", ".264", ".h265", ".265", ".hevc"),
 )
 _EXTENSIONS = re.compile(
     rf"({'|'.join(map(re.escape, VIDEO_SUFFIXES))})?(\.(npy|npz|pt|csv))?$", re.IGNORECASE
@@ -62,6 +62,7 @@ class VideoIndex:
     def __init__(self, ids: Iterable[str] = ()) -> None:
         self._ids: set[str] = set()
         self._by_file_name: dict[str, list[str]] = defaultdict(list)
+        self._longest_names: dict[str, str] = {}
         for known in ids:
             self.add(known)
 
@@ -79,8 +80,20 @@ class VideoIndex:
             if len(found) > 1:
                 raise InputError(f"{origin}: {name!r} could be {some(found)}. Give its whole path.")
             if found:
-                return found[0]
+                return self._claimed(found[0], wanted, origin)
         return None
+
+    def _claimed(self, known: str, name: str, origin: str) -> str:
+        """Names in different folders are different videos, even if one shorter id fits them both."""
+        other = self._longest_names.get(known, name)
+        if not _alike(name, other):
+            raise InputError(
+                f"{origin}: {name!r} and {other!r} lie in different folders, "
+                f"but there is only one {known!r}. "
+                "If they are two videos, bring each into its folder. If not, name it in one way."
+            )
+        self._longest_names[known] = max(name, other, key=len)
+        return known
 
 
 def _file_name(path: str) -> str:

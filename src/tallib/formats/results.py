@@ -1,6 +1,5 @@
 """Result files: ours, ActivityNet's and THUMOS14's."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +11,11 @@ from tallib.errors import InputError
 from tallib.formats.box_tables import BOX_COLUMNS, read_box_table
 from tallib.formats.class_results import class_entries, classes_from_entries, is_class_table, read_class_table
 from tallib.formats.curve_results import CURVE_COLUMNS, curve_entry, curve_from_entry, read_curve_table
-from tallib.formats.files import read_json, reading
+from tallib.formats.files import content_digest, read_json
 from tallib.formats.json_annotations import expecting
+from tallib.formats.outputs import SUFFIXES
 from tallib.formats.segment_results import from_entries, segments_by_video, to_entries
-from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_table
+from tallib.formats.segment_tables import SEGMENT_COLUMNS, read_segment_results
 from tallib.formats.tables import has_columns, write_table
 from tallib.formats.thumos14_text import read_detections
 from tallib.formats.tube_results import tube_entries, tubes_from_entries
@@ -28,7 +28,6 @@ PROPOSALS_FILE = "proposals.json"
 REPORT_FILE = "report.html"
 RESULT_FILES = (METRICS_FILE, "results.json", PROPOSALS_FILE, REPORT_FILE)
 """What a test leaves in its directory."""
-RESULT_SUFFIXES = (".json", ".csv")
 _VERSION = "tallib 1"
 
 
@@ -52,24 +51,29 @@ def write_results(
     protocol: str | None = None,
     proposals: Path | None = None,
     frame_sizes: Mapping[str, tuple[int, int]] | None = None,
+    partial: bool = False,
 ) -> None:
-    """As JSON or CSV, by the suffix.
+    """As JSON or CSV, by the suffix. `partial` marks the results of a prediction that was interrupted.
 
     So that its scores can be repeated, a run gives its `protocol`, the file of any `proposals`
     that its results were made from, and for tubes the `frame_sizes`.
     """
     path = Path(path)
-    require_writable(path, RESULT_SUFFIXES)
+    require_writable(path, SUFFIXES["results"])
     if path.suffix.lower() == ".csv":
-        header = ["video", *next(iter(results.values()), Segments()).columns()]
-        write_table(path, header, ([video, *row] for video, found in results.items() for row in _rows(found)))
+        header = ["video", *next(iter(results.values()), Segments()).columns(), *["partial"] * partial]
+        mark = ["true"] * partial
+        rows = ([video, *row, *mark] for video, found in results.items() for row in _rows(found))
+        write_table(path, header, rows)
         return
     # ActivityNet's evaluator insists on external_data.
     content: dict[str, Any] = {"version": _VERSION, "external_data": {}}
+    if partial:
+        content["partial"] = True
     if protocol:
         content["scored"] = {"protocol": protocol, "videos": list(results)}
         if proposals:
-            content["scored"]["proposals_sha256"] = _digest(proposals)
+            content["scored"]["proposals_sha256"] = content_digest(proposals)
         if frame_sizes:
             content["scored"]["frame_sizes"] = frame_sizes
     entries = {video: orjson.Fragment(orjson.dumps(to_entry(found))) for video, found in results.items()}
@@ -87,7 +91,7 @@ def read_results(path: str | Path) -> ResultFile:
             return ResultFile(read_curve_table(path))
         if is_class_table(path):
             return ResultFile(read_class_table(path))
-        return ResultFile(segments_by_video(read_segment_table(path, scored=True)))
+        return ResultFile(segments_by_video(read_segment_results(path)))
 
     with collection_paused():
         content = read_json(path)
@@ -128,13 +132,10 @@ def proposals_beside(path: str | Path, file: ResultFile) -> dict[str, Segments] 
     """The proposals that the results in `file` were made from, if they still lie beside its `path`."""
     other = Path(path).expanduser().with_name(PROPOSALS_FILE)
     return (
-        read_results(other).results if other.is_file() and _digest(other) == file.proposals_digest else None
+        read_results(other).results
+        if other.is_file() and content_digest(other) == file.proposals_digest
+        else None
     )
-
-
-def _digest(path: Path) -> str:
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def to_entry(result: Result) -> Any:

@@ -1,32 +1,90 @@
 """segments.csv and videos.csv."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
-from tallib.errors import Faults
-from tallib.formats.labels import SegmentRow, positive
+from tallib.errors import Faults, InputError
+from tallib.formats.cells import Row
+from tallib.formats.columns import has_unit
+from tallib.formats.frame_times import TIMECODE, Clocks, FrameClock, clocks_of
+from tallib.formats.label_tables import RowFacts, account_for_columns
+from tallib.formats.labels import SegmentRow, positive, with_segments
 from tallib.formats.names import label_key, subset_name, video_id
-from tallib.formats.tables import read_table
+from tallib.formats.tables import SUM, Table
 from tallib.structures import Video
+
+log = logging.getLogger(__name__)
 
 SEGMENT_COLUMNS = ("video", "start", "end")
 
 
-def read_segment_table(path: Path, *, scored: bool = False) -> list[SegmentRow]:
-    rows = []
+def read_segment_labels(path: Path, listed: list[Video], clocks: Clocks) -> list[Video]:
+    """The `listed` videos with their segments, and any further ones that the table names."""
+    table, facts = Table(path, SEGMENT_COLUMNS), RowFacts()
+    rows: dict[tuple[object, ...], SegmentRow] = {}
+    count = 0
     with Faults() as faults:
-        for row in read_table(path, [*SEGMENT_COLUMNS, *(["score"] if scored else [])]):
+        for count, row in enumerate(table, start=1):  # noqa: B007
             with faults.collect():
-                times = row.number("start"), row.number("end")
-                score = row.number("score") if scored else 1.0
-                rows.append(SegmentRow(row.text("video"), *times, row.cells.get("label"), row.origin, score))
+                found = _segment(row, table, clocks)
+                if SUM.fullmatch(found.label or ""):
+                    raise InputError(
+                        f"{row.origin} looks like a sum. Remove it, or rename the class {found.label!r}."
+                    )
+                rows.setdefault(
+                    (video_id(found.video), found.start, found.end, label_key(found.label or "")), found
+                )
+                facts.add(row)
+        if not faults.messages and count > len(rows):
+            log.info(f"{table.origin}: {count - len(rows):,} rows repeat earlier ones, and count once.")
+        with faults.collect():
+            facts.refuse_predictions(table)
+            account_for_columns(table, may_hold_labels=True, unused=["score"])
+    return list(facts.applied_to(with_segments(listed, list(rows.values()))))
+
+
+def read_segment_results(path: Path) -> list[SegmentRow]:
+    table, clocks, rows = Table(path, [*SEGMENT_COLUMNS, "score"]), clocks_of(path.parent / "videos"), []
+    with Faults() as faults:
+        for row in table:
+            with faults.collect():
+                rows.append(_segment(row, table, clocks, row.number("score")))
     return rows
 
 
-def read_video_table(path: Path) -> list[Video]:
-    videos = []
+def _segment(row: Row, table: Table, clocks: Clocks, score: float = 1.0) -> SegmentRow:
+    video, has = row.text("video"), table.titles
+
+    def clock() -> FrameClock:
+        return clocks(video, positive(row.optional_number("fps"), "fps", row.origin), row.origin)
+
+    def seconds(column: str, in_frames: str) -> float:
+        text = row.text(column := column if column in has else in_frames)
+        if timecode := TIMECODE.fullmatch(text):
+            return clock().seconds(clock().frame_of(timecode, row.origin))
+        return clock().seconds(row.number(column)) if column == in_frames else row.number(column)
+
+    start = seconds("start", "start_frame")
+    if "end" in has or "end_frame" in has:
+        end = seconds("end", "end_frame")
+    elif "start" not in has and "duration_frames" in has:
+        end = clock().seconds(row.number("start_frame") + row.number("duration_frames"))
+    elif "start" not in has and not has_unit(has["duration"]):
+        raise InputError(
+            f"{table.origin} starts its segments in frames. Say whether {has['duration']!r} counts frames "
+            "or seconds, by naming it duration_frames or duration_s."
+        )
+    else:
+        end = round(start + seconds("duration", "duration_frames"), 9)
+    return SegmentRow(video, start, end, row.cells.get("label"), row.origin, score)
+
+
+def read_video_table(path: Path, *, is_users: bool = True) -> list[Video]:
+    """A row that repeats another counts once. A public dataset's further columns are not worth a word."""
+    table, videos = Table(path, ["video"]), dict[tuple[object, ...], Video]()
     with Faults() as faults:
-        for row in read_table(path, ["video"]):
+        for row in table:
             cells: dict[str, Any] = {"group": label_key(row.cells.get("group", "")) or None}
             cells["label"] = row.cells.get("label")
             # Cell by cell, so that one bad cell does not make its video seem to lack the others.
@@ -37,5 +95,9 @@ def read_video_table(path: Path) -> list[Video]:
                 if subset := row.cells.get("subset"):
                     cells["subset"] = subset_name(subset, row.origin)
             with faults.collect():
-                videos.append(Video(video_id(row.text("video")), origin=row.origin, **cells))
-    return videos
+                video = Video(video_id(row.text("video")), origin=row.origin, **cells)
+                videos.setdefault((row.text("video"), *cells.items()), video)
+        with faults.collect():
+            if is_users:
+                account_for_columns(table, unused=["start", "end", "score"])
+    return list(videos.values())

@@ -93,6 +93,8 @@ def _resampled(array: Array, step: float, size: int) -> Array:
 
 def _mismatch(first: Stream, first_rows: int, second: Stream, second_rows: int) -> str:
     counts = f"{first.files[0]} has {first_rows:,} rows and {second.files[0]} has {second_rows:,}"
+    if with_width(first).width == with_width(second).width and max(first_rows, second_rows) % 64 == 0:
+        counts += ". They have as many columns, so they may be transposed: features are [time, channels]"
     if first.rate and second.rate:
         seconds = f"{first_rows / first.rate:g} and {second_rows / second.rate:g} s"
         return f"{counts}: {seconds} at {first.rate:g} and {second.rate:g} rows a second. Check the files."

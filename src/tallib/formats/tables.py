@@ -1,135 +1,111 @@
-"""CSV tables as people save them."""
+"""Tables as people save them: as CSV or as a workbook."""
 
 import csv
-import math
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tallib.errors import Faults, InputError
-from tallib.formats.files import open_text
+from tallib.errors import Faults, InputError, some
+from tallib.formats.cells import Row, decimal_mark_of
+from tallib.formats.columns import find_columns, how_to_map, missing_columns, plain_title, units_per_second
+from tallib.formats.files import file_in, lines_of, read_text
+from tallib.formats.workbooks import WORKBOOK_SUFFIXES, read_sheets
 from tallib.formats.writing import replacing
 
+log = logging.getLogger(__name__)
+
+TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES, ".txt")
 _SEPARATORS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER, _MOST_BEFORE_ROWS = 50, 2**20
-_SYNONYMS = {
-    "video": "videoid videoname videopath videofile file filename filepath path clip clipid name id",
-    "start": "starttime tstart begin onset from",
-    "end": "endtime tend stop stoptime finish offset to",
-    "label": "class classname labelname action category event",
-    "subset": "split set",
-    "duration": "seconds length",
-    "fps": "framerate",
-    "group": "",
-    "score": "confidence",
-}
-_CURVE_SYNONYMS = {"video": _SYNONYMS["video"], "time": "timestamp", "score": "confidence", "onlinescore": ""}
-_BOX_SYNONYMS = {
-    **{name: _SYNONYMS[name] for name in ("video", "label", "score")},
-    "frame": "frameid frameindex frameidx framenumber frameno",
-    "x1": "xmin left xtl",
-    "y1": "ymin top ytl",
-    "x2": "xmax right xbr",
-    "y2": "ymax bottom ybr",
-    "track": "trackid tube tubeid actor actorid person personid objectid id",
-    "boxscore": "",
-}
-_NUMERIC = ("start", "end", "duration", "fps", "score", "time", "x1", "y1", "x2", "y2")
-_UNIT = re.compile(r"(?<=\w)[\W_]+(in[\W_])?(s|secs?|seconds?)\W*$")
-_PLAIN = re.compile(r"\d{1,15}(\.(\d\d?|\d{4,}))?")
-_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d)([.,]\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
-_GROUPED = re.compile(r"[1-9]\d{0,2}([.,\s'])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_TIMES = ("start", "end", "duration", "time")
+_NUMERIC = (*_TIMES, "fps", "score", "x1", "y1", "x2", "y2")
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
+_MOST_VALUES_KEPT, _SAVED_TOGETHER = 100, 60
+SUM = re.compile(r"((grand|sub)\W?)?totals?\W*|sum\W*", re.IGNORECASE)
+"""How people name a row that adds up the others."""
+
+type _Records = Iterator[tuple[int, list[str]]]
+"""The number and the cells of each row."""
 
 
 class _Header(NamedTuple):
+    origin: str
     separator: str
+    """Empty in a workbook."""
     line: int
     titles: list[str]
     columns: dict[str, int]
     """The index of each known one."""
+    records: Callable[[], _Records]
+    """Gives the rows below it."""
 
 
-class Row(NamedTuple):
-    origin: str
-    cells: dict[str, str]
-    """By the columns' standard names. Empty cells are left out."""
-    decimal_mark: Callable[[], str | None]
-    """What the rest of the table says, which settles whether 1,234 is above a thousand."""
+class Table:
+    """The rows below the first line that names the `required` columns."""
 
-    def text(self, column: str) -> str:
-        if column not in self.cells:
-            raise InputError(f"{self.origin}: the {column} is empty.")
-        return self.cells[column]
+    def __init__(self, path: Path, required: Sequence[str]) -> None:
+        self._header = header = _find_header(path, required)
+        self.origin = header.origin
+        self.titles = {name: header.titles[at] for name, at in header.columns.items()}
+        """Of the known columns, by their standard names."""
+        self.unknown: dict[str, set[str]] = {}
+        """Once the rows have been read: some values of each other column that has any, by its title."""
 
-    def number(self, column: str) -> float:
-        """A plain number, or seconds spelled as 12 s, 1:02.5 or 1:02:03.5."""
-        text = self.text(column)
-        if _PLAIN.fullmatch(text):
-            return float(text)
-        if clock := _CLOCK.fullmatch(text):
-            hours, minutes, seconds, decimals = clock.groups("0")
-            whole = (int(hours) * 60 + int(minutes)) * 60 + int(seconds)
-            return float(f"{whole}.{decimals.lstrip('.,')}")
-        digits = re.sub(r"\s*(s|secs?|seconds?)$", "", text)
-        if unclear := _MAYBE_THOUSANDS.fullmatch(digits):
-            if unclear[1] != (self.decimal_mark() or "."):
-                raise InputError(
-                    f"{self.origin}: the {column} {text[:80]!r} may be in thousands or have decimals. "
-                    "Write numbers with one decimal mark and no thousands separator."
-                )
-        elif grouped := _GROUPED.fullmatch(digits):
-            digits = digits.replace(grouped[1], "")
-        try:
-            value = float(digits.replace(",", "."))
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise InputError(
-                f"{self.origin}: the {column} {text[:80]!r} is not a number such as 62.5 or 1:02.5."
-            )
-        return value
+    def __iter__(self) -> Iterator[Row]:
+        @cache  # few tables have a number that needs this further pass
+        def decimal_mark() -> str | None:
+            numbers = (cells.get(name, "") for _, cells in self._named_cells(Faults()) for name in _NUMERIC)
+            return decimal_mark_of(numbers, self._header.separator)
 
-    def optional_number(self, column: str) -> float | None:
-        return self.number(column) if column in self.cells else None
+        units = {name: units_per_second(title) for name, title in self.titles.items() if name in _TIMES}
+        with Faults() as faults:
+            for origin, cells in self._named_cells(faults):
+                if SUM.fullmatch(cells.get("video") or next(iter(cells.values()), "")):
+                    log.info(f"{origin} adds up the other rows, so it is left out.")
+                else:
+                    yield Row(origin, cells, decimal_mark, units)
 
-
-def read_table(path: Path, required: Sequence[str]) -> Iterator[Row]:
-    """The rows below the first line that names the `required` columns. Unknown columns are ignored."""
-    header = _find_header(path, required)
-
-    @cache  # few tables have a number that needs this further pass
-    def decimal_mark() -> str | None:
-        rows = _named_cells(path, header, Faults())
-        return _decimal_mark(
-            (cells.get(name, "") for _, cells in rows for name in _NUMERIC), header.separator
-        )
-
-    with Faults() as faults:
-        for origin, cells in _named_cells(path, header, faults):
-            yield Row(origin, cells, decimal_mark)
-
-
-def _named_cells(path: Path, header: _Header, faults: Faults) -> Iterator[tuple[str, dict[str, str]]]:
-    width, columns, lead = len(header.titles), header.columns.items(), f"{path}, row"
-    with open_text(path) as file:
-        for line, cells in _records(path, file, header.separator, skip=header.line):
+    def _named_cells(self, faults: Faults) -> Iterator[tuple[str, dict[str, str]]]:
+        header, lead = self._header, f"{self.origin}, row"
+        width, columns = len(header.titles), header.columns.items()
+        others = [(at, title) for at, title in enumerate(header.titles) if at not in header.columns.values()]
+        for line, cells in header.records():
             if any(cells[width:]):
                 faults.add(
                     f"{lead} {line}: {len(cells)} cells under {width} columns. "
                     f"Put quotes around a value that contains {header.separator!r}."
                 )
             elif any(cells) and cells != header.titles:
-                cells += [""] * (width - len(cells))
+                cells = cells + [""] * (width - len(cells))
+                for at, title in others:
+                    if title and cells[at] and len(self.unknown.setdefault(title, set())) < _MOST_VALUES_KEPT:
+                        self.unknown[title].add(cells[at])
                 yield f"{lead} {line}", {name: _unguarded(cells[at]) for name, at in columns if cells[at]}
 
 
 def has_columns(path: Path, required: Sequence[str]) -> bool:
-    return bool(_headers(path, _first_lines(path), required))
+    return any(not missing_columns(header.columns, required) for header in _headers(path, required))
+
+
+def table_in(folder: Path, name: str) -> Path | None:
+    """Finds segments.csv, segments.xlsx and the like by the `name` "segments"."""
+    found = [path for suffix in TABLE_SUFFIXES if (path := file_in(folder, name + suffix))]
+    # Excel's "Unicode text" ends in .txt, but so do plain lists.
+    tables = [path for path in found if path.suffix.lower() != ".txt" or has_columns(path, ["video"])]
+    for other in tables[1:]:
+        if other.stat().st_mtime > tables[0].stat().st_mtime + _SAVED_TOGETHER:
+            log.warning(
+                f"Reading {tables[0]}, but {other.name} is newer. To read that, remove {tables[0].name}."
+            )
+    return next(iter(tables), None)
+
+
+def is_table(path: Path, *names: str) -> bool:
+    return path.stem.lower() in names and path.suffix.lower() in TABLE_SUFFIXES
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -160,60 +136,63 @@ def _records(path: Path, lines: Iterable[str], separator: str, skip: int) -> Ite
         raise InputError(f"{path}, row {line}: {error}.") from error
 
 
-def _first_lines(path: Path) -> list[str]:
-    with open_text(path) as file:
-        return file.read(_MOST_BEFORE_ROWS).split("\n")[:_MOST_LINES_ABOVE_HEADER]
+def _headers(path: Path, required: Sequence[str]) -> list[_Header]:
+    """Returns each of the first lines, read in each way, as if it were the header."""
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        sheets = read_sheets(path)
+        origins = {name: f"{path}, sheet {name}" if len(sheets) > 1 else str(path) for name in sheets}
+        return [
+            _Header(
+                origins[name], "", line, cells, find_columns(cells, required), partial(_below, rows, line)
+            )
+            for name, rows in sheets.items()
+            for line, cells in enumerate(rows[:_MOST_LINES_ABOVE_HEADER], start=1)
+        ]
+    text = read_text(path)
 
+    def below(separator: str, line: int) -> _Records:
+        return _records(path, lines_of(text), separator, skip=line)
 
-def _headers(path: Path, lines: list[str], required: Sequence[str]) -> list[_Header]:
-    known = _CURVE_SYNONYMS if "time" in required else _BOX_SYNONYMS if "frame" in required else _SYNONYMS
     return [
-        _Header(separator, number, cells, columns)
-        for number, line in enumerate(lines, start=1)
+        _Header(
+            str(path), separator, line, cells, find_columns(cells, required), partial(below, separator, line)
+        )
+        for line, first in enumerate(text[:_MOST_BEFORE_ROWS].split("\n")[:_MOST_LINES_ABOVE_HEADER], start=1)
         for separator in _SEPARATORS
-        for _, cells in _records(path, [line], separator, skip=0)
-        if set(required) <= (columns := _columns(cells, known)).keys()
+        for _, cells in _records(path, [first], separator, skip=0)
     ]
 
 
+def _below(rows: list[list[str]], line: int) -> _Records:
+    return enumerate(rows[line:], start=line + 1)
+
+
 def _find_header(path: Path, required: Sequence[str]) -> _Header:
-    lines = _first_lines(path)
-    if not (candidates := _headers(path, lines, required)):
-        first_line = next(filter(None, map(str.strip, lines)), "")[:80]
-        hint = (
-            " Times must be seconds, not frames."
-            if "frame" in first_line.casefold() and "frame" not in required
-            else ""
-        )
+    if not (candidates := [each for each in _headers(path, required) if any(each.titles)]):
+        raise InputError(f"{path} needs a header with the columns {','.join(required)}, but is empty.")
+
+    def fit(header: _Header) -> tuple[int, int]:
+        # A title above the header may happen to be one column's name, so the fullest match wins.
+        return -len(missing_columns(header.columns, required)), len(header.columns)
+
+    header = max(candidates, key=fit)
+    if missing := missing_columns(header.columns, required):
+        if not header.columns:
+            raise InputError(
+                f"{path} needs a header with the columns {','.join(required)}, but begins "
+                f"{','.join(header.titles)[:80]!r}. To name a column otherwise, add {how_to_map(missing[0])}."
+            )
         raise InputError(
-            f"{path} needs a header with the columns {','.join(required)}, but begins {first_line!r}.{hint}"
+            f"{header.origin}, row {header.line}: the header lacks the column {' and '.join(missing)}. "
+            f"It has {some([title[:30] for title in header.titles if title], 12)}. "
+            f"Add it, or name its title with {how_to_map(missing[0])}."
         )
-    # A title may happen to be one column's name, so the fullest match wins.
-    header = max(candidates, key=lambda candidate: len(candidate.columns))
-    titles = list(map(_plain, header.titles))
+    if rivals := {each.origin for each in candidates if fit(each)[0] == 0} - {header.origin}:
+        raise InputError(
+            f"{header.origin} and {some(rivals)} could each be the table. Join them, or keep one."
+        )
+    titles = [(plain_title(title), units_per_second(title)) for title in header.titles]
     for name, index in header.columns.items():
         if titles.count(titles[index]) > 1:
             raise InputError(f"{path}, row {header.line}: two columns give the {name}. Remove or rename one.")
     return header
-
-
-def _plain(title: str) -> str:
-    return re.sub(r"[\W_]", "", _UNIT.sub("", title.casefold()))
-
-
-def _columns(header: list[str], known: dict[str, str]) -> dict[str, int]:
-    titles = [_plain(cell) for cell in header]
-    columns: dict[str, int] = {}
-    for name, synonyms in known.items():
-        title = next((title for title in [name, *synonyms.split()] if title in titles), None)
-        if title and titles.index(title) not in columns.values():
-            columns[name] = titles.index(title)
-    return columns
-
-
-def _decimal_mark(numbers: Iterable[str], separator: str) -> str | None:
-    telling = (re.search(r"([.,])\d+$", text) for text in numbers if not _MAYBE_THOUSANDS.fullmatch(text))
-    marks = {found[1] for found in telling if found}
-    if len(marks) == 1:
-        return marks.pop()
-    return "," if separator == ";" and not marks else None

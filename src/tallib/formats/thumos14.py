@@ -6,7 +6,7 @@ from pathlib import Path
 from tallib.errors import InputError, require_positive
 from tallib.formats.annotations import read_annotations
 from tallib.formats.files import file_in
-from tallib.formats.folder import locate, with_features
+from tallib.formats.folder import locate, with_features, with_stride
 from tallib.formats.thumos14_text import class_files
 from tallib.structures import Video
 
@@ -57,15 +57,8 @@ def read_thumos14(
                 f"{video} has no frame rate. Use thumos14.json, add a videos.csv with the columns video,fps, "
                 "or set data.fps if the features were all extracted at one rate."
             )
-        videos.append(
-            replace(
-                video,
-                subset=_subset(video),
-                feature_rate=frame_rate and frame_rate / feature_stride,
-                feature_margin=(feature_span - feature_stride) / feature_stride / 2,
-                published=True,
-            )
-        )
+        placed = with_stride(video, frame_rate, feature_stride, feature_span)
+        videos.append(replace(placed, subset=_subset(video), published=True))
     return videos
 
 

@@ -10,24 +10,35 @@ import torch
 from tallib.data import EvaluationWindows
 from tallib.errors import Faults, InputError, require_number
 from tallib.inference.inputs import videos_for
-from tallib.inference.watching import stretches_of
+from tallib.inference.watching import sampled_frames, stretches_of
 from tallib.layers import full_precision
 from tallib.models import DSTC, TaskModule
 from tallib.models.proposals import ProposalModule
 from tallib.models.recognition import ClipCutter
 from tallib.structures import Array, BoundaryMap
+from tallib.structures.frame_sampling import source_frames
 
 
-def heat_maps(model: TaskModule, video: Any, label: str, layer: int = 4) -> Iterator[Array]:
+def heat_maps(
+    model: TaskModule, video: Any, label: str, layer: int = 4, *, fps: float | None = None
+) -> Iterator[Array]:
     """For each frame of what `predict` takes, `DSTC.heat_maps` of its central square."""
     if not isinstance(model, DSTC):
         raise InputError(f"Heat maps need a DSTC, not a {type(model).__name__}.")
-    cutter = ClipCutter(model.sampling)
-    for images in chain((images for _, images in stretches_of(model, video)), [None]):
+    cutter, frames = ClipCutter(model.sampling), sampled_frames(model, video, fps)
+    number, given = 0, 0
+    for images in chain((images for _, images in stretches_of(model, frames)), [None]):
         for clips, span in cutter.cut(images):
             maps = model.heat_maps(*model.normalized(clips), label=label, layer=layer).cpu().numpy()
-            for clip in maps:
-                yield from clip[np.arange(span) // model.sampling.frame_step]
+            for heat in (
+                each for clip in maps for each in clip[np.arange(span) // model.sampling.frame_step]
+            ):
+                number += 1
+                # The frames that the model skips share the map of the one before them.
+                due = min(int(source_frames(number, frames.stride)), frames.num_source_frames)
+                yield from [heat] * (due - given)
+                given = due
+    yield from [heat] * (frames.num_source_frames - given)
 
 
 def boundary_map(
@@ -44,4 +55,6 @@ def boundary_map(
     window = next(each for _, each in windows.windows if position < each.owned[1])
     grid = windows.grid(window.steps, window.first)
     with model.evaluating(), full_precision(model.device):
-        return model.boundary_map(torch.tensor(windows.cut(0, grid)).to(model.device).to(model.dtype), grid)
+        features = torch.tensor(windows.cut(0, grid)).to(model.device).to(model.dtype)
+        length = torch.tensor([window.steps.size - window.first], device=model.device)
+        return model.boundary_map(model.standardize.padded(features[None], length)[0], grid)

@@ -1,15 +1,16 @@
 """From what a user hands to `predict` to videos with features that suit the model."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tallib.data.checks import width_fault
-from tallib.data.loading import read_any, with_sizes
+from tallib.data.loading import features_of, read_any, stated_rows, with_sizes
 from tallib.data.sources import OUTSIDE_FEATURES, as_extracted
 from tallib.errors import Faults, InputError, require_positive, some
-from tallib.extractors.names import has_sound
 from tallib.formats.extracted import Extracted, read_extracted
+from tallib.formats.files import local_path
 from tallib.formats.media import is_feature_file
 from tallib.formats.streams import spelled_out
 from tallib.inference.joining import as_streams
@@ -27,32 +28,51 @@ def videos_for(
     """In order, each source that can be used: a video, or what `with_features` takes."""
     if duration is not None:
         require_positive("The duration", duration)
-    paths = {name: Path(each).expanduser() for name, each in sources.items() if isinstance(each, str | Path)}
+    paths = {name: local_path(each) for name, each in sources.items() if isinstance(each, str | Path)}
     films = [
         Video(name, media=path, duration=duration, fps=fps)
         for name, path in paths.items()
         if not is_feature_file(path)
     ]
-    extracted = _extracted(model, films, faults) if films else {}
-    failed = {film.id for film in films} - extracted.keys()
+    extracted, interrupt = {}, None
+    try:
+        for name, path in _extracted(model, films, faults) if films else ():
+            extracted[name] = path
+    except KeyboardInterrupt as stop:  # The videos that are done still get their results.
+        interrupt = stop
+    failed, first = {film.id for film in films} - extracted.keys(), None
+    silence = model.known_silence()
     for name, source in {**sources, **paths, **extracted}.items():
         video = None
-        if name not in failed:
+        if name not in failed and (name in extracted or not interrupt):
             with faults.collect():
                 read = with_features(model, name, source, duration)
                 model.workload(read)  # refuses one that is too long
+                if duration and not read.extraction:
+                    _require_one_length(first := first or replace(read, features=None), read)
+                if silence and silence.fills(features_of(read)):
+                    model.warn_of_silence([paths.get(name, name)])
                 video = read
         if video:
             yield video
+    if interrupt:
+        raise interrupt
 
 
-def _extracted(model: FeatureModule, films: list[Video], faults: Faults) -> dict[str, Path]:
+def _require_one_length(first: Video, video: Video) -> None:
+    if abs(video.num_rows - first.num_rows) > 2 + 0.1 * first.num_rows:
+        raise InputError(
+            f"{video.origin} has {video.num_rows:,} rows and {first.origin} has {first.num_rows:,}, "
+            "so one --duration cannot hold for both. Predict on each alone."
+        )
+
+
+def _extracted(model: FeatureModule, films: list[Video], faults: Faults) -> Iterator[tuple[str, Path]]:
     if not model.extraction:
         faults.add(cannot_take_videos(model, some([film.media for film in films])))
-        return {}
+        return
     from tallib.extractors.pipeline import extract_all
     from tallib.extractors.sources import inspect_videos
-    from tallib.video.reading import warn_of_silence
 
     sources = {}
     for name, source in inspect_videos(films, faults).items():
@@ -60,10 +80,7 @@ def _extracted(model: FeatureModule, films: list[Video], faults: Faults) -> dict
             # One that is too long is refused now, not after hours of extraction.
             model.workload(as_extracted(Video(name), Extracted(model.extraction, source.media.duration)))
             sources[name] = source
-    silent = [source.media.path for source in sources.values() if not source.media.has_sound]
-    if silent and model.task.listens and has_sound(model.extraction.extractors):
-        warn_of_silence(some(silent))
-    return dict(extract_all(sources, model.extraction, faults, [str(model.device)]))
+    yield from extract_all(sources, model.extraction, faults, [str(model.device)])
 
 
 def cannot_take_videos(model: FeatureModule, names: str) -> str:
@@ -80,14 +97,19 @@ def _is_file_list(source: object) -> bool:
     return isinstance(source, list | tuple) and bool(source) and isinstance(source[0], str | Path)
 
 
-def with_features(model: FeatureModule, name: str, source: Any, duration: float | None) -> Video:
+def with_features(
+    model: FeatureModule, name: str, source: Any, duration: float | None, *, limits_rows: bool = True
+) -> Video:
     """From a feature file, the files of a video's crops and streams, or an array."""
     origin, record = "The array", None
     if isinstance(source, Path):
         origin, record = str(source), read_extracted(source)
     if _is_file_list(source) or (isinstance(source, Path) and len(model.streams) > 1):
-        paths = [source] if isinstance(source, Path) else [Path(each).expanduser() for each in source]
+        paths = [source] if isinstance(source, Path) else [local_path(each) for each in source]
         origin, source = str(paths[0]), as_streams(paths, model.streams)
+    if limits_rows and (rows := stated_rows(source)):
+        unread = Video(name, num_rows=rows, origin=origin)
+        model.workload(as_extracted(unread, record) if record else model.timing.place(unread, duration))
     features = read_any(source, origin, model.task.keeps_crops)
     fault = record and model.extraction and model.extraction.mismatch(record.extraction, f"{origin} holds")
     if fault:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tallib.errors import InputError, some
 from tallib.formats.crops import split_crop
+from tallib.formats.features import read_features
 from tallib.formats.media import is_feature_file
 from tallib.formats.names import video_id
 from tallib.formats.streams import spelled_out, with_width
@@ -37,7 +38,10 @@ def as_streams(paths: list[Path], trained: Streams) -> Streams:
         return tuple(left)  # joined already
     if sorted(each.width for each in left) != sorted(each.width for each in trained):
         have = " and ".join(f"{each.files[0]} ({each.width})" for each in left)
-        raise InputError(f"The checkpoint takes {spelled_out(trained)} for each video, but got {have}.")
+        rows = sorted(len(read_features(each.files[0], lazy=True, crops=True)) for each in left)
+        widths = sorted(each.width for each in trained)
+        hint = " They look transposed: features are [time, channels]." * (rows in (widths, [sum(widths)]))
+        raise InputError(f"The checkpoint takes {spelled_out(trained)} for each video, but got {have}.{hint}")
     chosen, names = [], {kind.name for kind in trained}
     for kind in trained:
         fitting = [each for each in left if each.width == kind.width]

@@ -9,6 +9,7 @@ import torch
 
 from tallib.errors import InputError, some
 from tallib.formats.checkpoints import read_checkpoint_file, weight_files
+from tallib.formats.files import local_path
 from tallib.formats.json_annotations import expecting
 from tallib.inference.importing import import_checkpoint
 from tallib.models import MODELS, TaskModule
@@ -20,7 +21,7 @@ type Source = str | Path | Sequence[str | Path]
 def read_checkpoint(source: Source, recipe: str | None = None) -> dict[str, Any]:
     """A checkpoint of ours, or the authors' weights in the same form."""
     given = [source] if isinstance(source, str | Path) else source
-    paths = [file for each in given for file in weight_files(Path(each).expanduser())]
+    paths = [file for each in given for file in weight_files(local_path(each))]
     if not 1 <= len(paths) <= 2:
         raise InputError(f"A model comes from one file, or from BSN's or MOC's two, not from {len(paths)}.")
     contents = {path: read_checkpoint_file(path) for path in paths}

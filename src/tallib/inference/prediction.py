@@ -26,7 +26,8 @@ def predict(
     or a feature file, a list of the files of its crops and streams, or an array or a tensor of shape
     [time, channels]. Features need the `duration`, in seconds, unless we extracted them or the training
     features all had one rate. Images need it or `fps`.
-    MOC and DSTC take no features and need no times, but also RGB frames: uint8 [frames, height, width, 3].
+    MOC and DSTC take no features but also RGB frames: uint8 [frames, height, width, 3]. Without `fps`,
+    those are taken to come at the rate of the training videos.
     `class_scores`, an outside classifier's for the whole video, label the segments in place of the model's.
     """
     outside = {}
@@ -53,7 +54,7 @@ def predict_each(
     _require_segments_for(class_scores, model)
     for name, source in sources.items():
         with faults.collect():
-            yield name, watch(model, source)
+            yield name, watch(model, source, fps)
 
 
 def predict_all(
@@ -62,11 +63,15 @@ def predict_all(
     """As `predict` for many videos with their features, in shared batches."""
     _require_segments_for(class_scores, model)
     waiting, workload = [], 0.0
-    for video in videos:
-        waiting.append(replace(video, class_scores=class_scores.get(video.id)))
-        if (workload := workload + model.workload(video)) >= 1:
-            yield from model.find(waiting).items()
-            waiting, workload = [], 0.0
+    try:
+        for video in videos:
+            waiting.append(replace(video, class_scores=class_scores.get(video.id)))
+            if (workload := workload + model.workload(video)) >= 1:
+                ready, waiting, workload = waiting, [], 0.0
+                yield from model.find(ready).items()
+    except KeyboardInterrupt:
+        yield from model.find(waiting).items()  # Their features took far longer than this does.
+        raise
     yield from model.find(waiting).items()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tallib.addresses import is_address
 from tallib.data.checks import width_fault
 from tallib.errors import InputError, require_positive
 from tallib.formats import as_features
@@ -17,6 +18,7 @@ from tallib.structures import Array, ScoreUpdate
 from tallib.video import LiveSource, Media, inspect_media
 
 _ROWS_AT_ONCE = 1024
+_SILENT_SECONDS = 3
 
 
 def stream(
@@ -59,7 +61,7 @@ def stream(
 
 def is_live(text: str) -> bool:
     """An address, standard input, a device or a pipe, as opposed to a file or a folder."""
-    return "://" in text or text == "-" or Path(text).is_char_device() or Path(text).is_fifo()
+    return is_address(text) or text == "-" or Path(text).is_char_device() or Path(text).is_fifo()
 
 
 def require_online(model: TaskModule) -> AnomalyModule | TubeModule:
@@ -86,7 +88,7 @@ def _updates(model: AnomalyModule, blocks: Iterable[tuple[Array, list[float]]]) 
 def _stored_rows(
     model: AnomalyModule, source: Any, duration: float | None
 ) -> Iterator[tuple[Array, list[float]]]:
-    video = with_features(model, "video", source, duration)
+    video = with_features(model, "video", source, duration, limits_rows=False)
     features: Any = video.features
     grid = video.grid
     ends = grid.to_seconds(np.arange(1, grid.size)).tolist()
@@ -124,4 +126,19 @@ def _extracted_rows(
     if isinstance(source, Path):
         media = inspect_media(source, fps=fps, duration=duration)
     rows = stream_rows(media, model.extraction, str(model.device))
-    return ((row[None], [end]) for row, end in rows)
+    name = source if isinstance(source, Path) else media
+    return ((row[None], [end]) for row, end in _telling_of_silence(model, rows, name))
+
+
+def _telling_of_silence(
+    model: AnomalyModule, rows: Iterator[tuple[Array, float]], name: object
+) -> Iterator[tuple[Array, float]]:
+    """Warns once if the stream begins with some seconds of silence, or has nothing else."""
+    silence = model.known_silence()
+    for row, end in rows:
+        silence = silence if silence and silence.fills(row) else None
+        if silence and end >= _SILENT_SECONDS:
+            model.warn_of_silence([name])
+            silence = None
+        yield row, end
+    model.warn_of_silence([name] if silence else [])

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,12 @@ from torch import Tensor
 
 from tallib.data.frames import NEEDS_STORED_FLOW, Images, with_flow
 from tallib.errors import InputError, require_positive
-from tallib.formats.files import reading
+from tallib.formats.files import local_path, reading
 from tallib.formats.media import is_feature_file
 from tallib.models import FrameModule, TubeModule
-from tallib.structures import TubeUpdate
+from tallib.structures import Tubes, TubeUpdate
+from tallib.structures.frame_sampling import count_sampled, frame_stride, source_frames, source_tubes
+from tallib.structures.tubes import GrowingTube
 from tallib.video import LiveSource
 from tallib.video.frames import Fit, Frame, Size, each_frame
 
@@ -26,19 +29,40 @@ _FRAMES_AT_ONCE = 48
 _DECODING_THREADS = 4
 
 
-def watch(model: FrameModule, source: Any) -> Any:
-    finder = None
-    for size, images in stretches_of(model, source):
+class SampledFrames:
+    """A source's frames at the rate that the model was trained on."""
+
+    def __init__(self, frames: Generator[Frame], trained_rate: float | None) -> None:
+        self._frames, self._trained_rate = frames, trained_rate
+        self.stride, self.num_source_frames = 1.0, 0
+        """These are known as far as the source has been read."""
+
+    def __iter__(self) -> Iterator[Frame]:
+        for number, frame in enumerate(self._frames):
+            self.stride, self.num_source_frames = frame_stride(frame.rate, self._trained_rate), number + 1
+            yield from [frame] * (count_sampled(number + 1, self.stride) - count_sampled(number, self.stride))
+
+    def close(self) -> None:
+        self._frames.close()
+
+
+def watch(model: FrameModule, source: Any, fps: float | None = None) -> Any:
+    finder, frames = None, sampled_frames(model, source, fps)
+    for size, images in stretches_of(model, frames):
         finder = finder or model.finder(size)
         finder.push(images)
     assert finder  # a source without frames has been refused
-    return finder.result()
+    return model.in_source_frames(finder.result(), frames.stride, frames.num_source_frames)
 
 
-def stretches_of(model: FrameModule, source: Any) -> Iterator[tuple[Size, dict[str, Tensor]]]:
+def sampled_frames(model: FrameModule, source: Any, fps: float | None) -> SampledFrames:
+    threads = 1 if model.device.type == "cpu" else _DECODING_THREADS
+    return SampledFrames(frames_for(model, source, fps, threads), model.frame_rate)
+
+
+def stretches_of(model: FrameModule, frames: SampledFrames) -> Iterator[tuple[Size, dict[str, Tensor]]]:
     """The source's size, and its next images. Further ones are decoded while the network runs."""
-    frames = frames_for(model, source, None, threads=1 if model.device.type == "cpu" else _DECODING_THREADS)
-    pairs = with_flow(frames, model.frame_format)
+    pairs = with_flow(iter(frames), model.frame_format)
     with closing(frames), ThreadPoolExecutor(1) as pool:
         coming = pool.submit(list, islice(pairs, _FRAMES_AT_ONCE))
         while batch := coming.result():
@@ -46,20 +70,32 @@ def stretches_of(model: FrameModule, source: Any) -> Iterator[tuple[Size, dict[s
             yield batch[0][0].source_size, _tensors(model, [images for _, images in batch])
 
 
-def stream_tubes(model: TubeModule, frames: Generator[Frame]) -> Generator[TubeUpdate]:
-    """An update for each frame, and a closing one with the tubes that were still growing."""
+def stream_tubes(model: TubeModule, source: Generator[Frame]) -> Generator[TubeUpdate]:
+    """An update for each frame that the model sees, and a last one with the unfinished tubes."""
     finder, times, number, time = None, deque[float | None](), -1, None
+    frames = SampledFrames(source, model.frame_rate)
+
+    def in_source(growing: Iterable[GrowingTube], finished: Tubes) -> TubeUpdate:
+        stride = frames.stride
+        return TubeUpdate(
+            int(source_frames(number, stride)),
+            time,
+            tuple(
+                replace(each, start_frame=int(source_frames(each.start_frame, stride))) for each in growing
+            ),
+            source_tubes(finished, stride, frames.num_source_frames),
+        )
 
     def update() -> TubeUpdate:
         nonlocal number, time
         if times:  # but for the padding of a video that is shorter than a window
             number, time = number + 1, times.popleft()
         assert finder
-        return TubeUpdate(number, time, finder.linker.growing(), finder.linker.finished())
+        return in_source(finder.linker.growing(), finder.linker.finished())
 
     try:
         with closing(frames):
-            for frame, images in with_flow(frames, model.frame_format):
+            for frame, images in with_flow(iter(frames), model.frame_format):
                 finder = finder or model.finder(frame.source_size, streaming=True)
                 times.append(frame.time)
                 if finder.num_frames + 1 < model.sampling.num_frames:
@@ -70,9 +106,9 @@ def stream_tubes(model: TubeModule, frames: Generator[Frame]) -> Generator[TubeU
     except KeyboardInterrupt, InputError:
         # That is how a camera's stream ends, and what was seen until then must not be lost.
         if finder:
-            yield TubeUpdate(number, time, (), finder.finish())
+            yield in_source((), finder.finish())
         raise
-    yield TubeUpdate(number, time, (), finder.finish())
+    yield in_source((), finder.finish())
 
 
 def frames_for(model: FrameModule, source: Any, fps: float | None, threads: int = 1) -> Generator[Frame]:
@@ -82,7 +118,7 @@ def frames_for(model: FrameModule, source: Any, fps: float | None, threads: int 
     if fps is not None:
         require_positive("The frame rate", fps)
     if isinstance(source, str | Path):
-        source = Path(source).expanduser()
+        source = local_path(source)
         if is_feature_file(source):
             raise InputError(f"{source} is a feature file, and a {type(model).__name__} needs the video.")
         with reading(source):
@@ -106,7 +142,7 @@ def _given_frames(images: Iterator[Any], fit: Fit, fps: float | None) -> Generat
             raise InputError(f"Frame {number} is not {size[0]}×{size[1]}, as those before it were.")
         # Always a copy, as a camera may write its next frame over this one.
         smaller = cv2.resize(image, fit(size), interpolation=cv2.INTER_AREA)
-        yield Frame(smaller, number / fps if fps else None, size)
+        yield Frame(smaller, number / fps if fps else None, size, fps)
     if size is None:
         raise InputError("There are no frames.")
 

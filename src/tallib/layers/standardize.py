@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tallib.structures import Array
+from tallib.structures.extraction import SILENCE_TOLERANCE
 
 
 class Standardize(nn.Module):
@@ -12,12 +13,27 @@ class Standardize(nn.Module):
     mean: Tensor
     scale: Tensor
     fitted: Tensor
+    silence: Tensor | None
+    audio_channels: Tensor
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("scale", torch.ones(channels))
         self.register_buffer("fitted", torch.tensor(False))
+        self.set_silence(None, None)
+
+    def set_silence(self, channels: Array | None, values: Array | None) -> None:
+        """Rows with those values in those channels have no audio, and get the mean in its place.
+
+        Silence lies far from any recorded audio, and would else outweigh all that the frames show.
+        """
+        device = self.mean.device
+        indices = torch.as_tensor([] if channels is None else channels % len(self.mean), device=device).long()
+        self.register_buffer("audio_channels", indices, persistent=False)
+        self.register_buffer(
+            "silence", None if values is None else torch.tensor(values).to(self.mean), persistent=False
+        )
 
     def fit(self, rows: Array) -> None:
         """Take the statistics of `rows` [n, channels]."""
@@ -29,7 +45,18 @@ class Standardize(nn.Module):
         self.scale.copy_(1 / deviation.maximum(floor))
         self.fitted.fill_(True)
 
-    def forward(self, features: Tensor) -> Tensor:
-        # Rows of zeros are padding, and stay zero.
-        is_used = features.any(dim=-1, keepdim=True).to(features.dtype)
-        return torch.addcmul(features, is_used, self.mean, value=-1).mul_(self.scale)
+    def forward(self, features: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """With `lengths` [B], the padding of features [B, T, channels] comes out as zeros."""
+        scaled = (self.padded(features, lengths) - self.mean).mul_(self.scale)
+        if self.silence is None:
+            return scaled
+        distance = (features[..., self.audio_channels] - self.silence).abs().amax(dim=-1, keepdim=True)
+        is_audio = torch.zeros_like(self.mean).index_fill_(0, self.audio_channels, 1) > 0
+        return scaled.masked_fill((distance <= SILENCE_TOLERANCE) & is_audio, 0)
+
+    def padded(self, features: Tensor, lengths: Tensor | None) -> Tensor:
+        """Fills the rows past each length with the mean, which `forward` turns into zeros."""
+        if lengths is None:
+            return features
+        padding_mask = torch.arange(features.shape[1], device=features.device) >= lengths[:, None]
+        return torch.where(padding_mask[..., None], self.mean, features)

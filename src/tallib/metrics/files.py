@@ -2,16 +2,18 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from tallib.errors import InputError, some
+from tallib.errors import InputError, require_positive, some
 from tallib.formats import read_annotations, read_results
 from tallib.formats.annotations import read_video_labels
 from tallib.formats.anomaly_text import xd_label
+from tallib.formats.columns import mapped_columns
 from tallib.formats.labels import check_anomaly_labels
 from tallib.formats.names import VideoIndex, subset_name
 from tallib.formats.tube_pickles import read_tube_pickle
+from tallib.formats.units import require_same_unit
 from tallib.metrics.class_files import score_class_file
 from tallib.metrics.curve_files import score_curve_file
 from tallib.metrics.protocols import Scores
@@ -29,23 +31,29 @@ def score_files(
     subset: str | None = None,
     protocol: str | None = None,
     class_scores: str | Path | None = None,
+    columns: Mapping[str, str] | None = None,
+    fps: float | None = None,
 ) -> Scores:
     """The scores of a result file as it is: nothing is cut, merged or suppressed.
 
     A run's own file is scored as the run was. For any other, the default subset is the one that holds
     most of its videos. `class_scores`, an outside classifier's file, labels a file of proposals.
+    `columns` and `fps` are for the annotations, as in `read_folder`.
     """
     file = read_results(results)
     are_tubes = any(isinstance(each, Tubes) for each in file.results.values())
     are_classes = any(isinstance(each, ClassScores) for each in file.results.values())
-    if Path(annotations).suffix.lower() == ".pkl":
-        videos = read_tube_pickle(Path(annotations).expanduser(), tested=file.results)
-    elif are_classes:
-        videos = read_video_labels(Path(annotations).expanduser(), tested=file.results)
-    else:
-        # Results that are all empty could be of any kind.
-        task = "tubes" if are_tubes else "segments" if any(map(len, file.results.values())) else None
-        videos = read_annotations(annotations, task=task)
+    if fps is not None:
+        require_positive("The frame rate", fps)
+    with mapped_columns(columns):
+        if Path(annotations).suffix.lower() == ".pkl":
+            videos = read_tube_pickle(Path(annotations).expanduser(), tested=file.results)
+        elif are_classes:
+            videos = read_video_labels(Path(annotations).expanduser(), tested=file.results)
+        else:
+            # Results that are all empty could be of any kind.
+            task = "tubes" if are_tubes else "segments" if any(map(len, file.results.values())) else None
+            videos = read_annotations(annotations, task=task, fps=fps)
     index = VideoIndex(video.id for video in videos)
     predictions = by_annotated_id(file.results, index, str(results))
     if predictions and not any(video.id in predictions for video in videos):
@@ -61,6 +69,8 @@ def score_files(
         raise InputError(f"{results} has no video of the subset {subset!r}.")
 
     protocol = protocol or file.protocol
+    if not (are_classes or are_tubes):
+        require_same_unit(scored, predictions, str(annotations))
     if are_classes:
         if class_scores:
             raise InputError(f"{results} holds class scores itself, and --class-scores goes with proposals.")

@@ -7,7 +7,7 @@ from typing import Any
 from tallib.errors import InputError, some
 from tallib.formats.names import label_key
 from tallib.metrics.protocols import Scores
-from tallib.metrics.tubes import score_tubes
+from tallib.metrics.tubes import default_protocol, score_tubes
 from tallib.structures import Tubes, Video, tube_classes
 
 log = logging.getLogger(__name__)
@@ -33,4 +33,4 @@ def score_tube_file(
     known, labels = set(map(label_key, classes)), {tube.label for tubes in found.values() for tube in tubes}
     if unknown := sorted(label for label in labels if label_key(label) not in known):
         log.warning(f"mAP leaves out the classes that the annotations lack: {some(unknown)}.")
-    return score_tubes(found, truth, protocol or "act")
+    return score_tubes(found, truth, protocol or default_protocol(videos))

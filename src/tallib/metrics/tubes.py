@@ -21,7 +21,7 @@ from tallib.metrics.tube_matching import (
     match_tubes,
 )
 from tallib.ops.tube_suppression import suppress_tubes
-from tallib.structures import Array, Tube
+from tallib.structures import Array, Tube, Video
 
 _STRICT = tuple(level / 100 for level in range(50, 100, 5))
 VIDEO_THRESHOLDS = 0.2, *_STRICT
@@ -37,6 +37,7 @@ class TubeProtocol:
     left_out: tuple[str, ...] = ()
 
 
+_SPORTS = ("aerobic ", "basketball ", "football ", "volleyball ")
 _RARE_SPORTS = (
     "aerobic kick jump",
     "aerobic off axis jump",
@@ -49,6 +50,12 @@ TUBE_PROTOCOLS = {
     "act": TubeProtocol(Rules(pad=1, second_choice=True), suppresses=True, interpolates=False),
     "multisports": TubeProtocol(Rules(pad=0, second_choice=False), False, True, _RARE_SPORTS),
 }
+
+
+def default_protocol(videos: Iterable[Video]) -> str:
+    """MultiSports' athletes overlap, so ACT's evaluator would suppress even perfect tubes of them."""
+    labels = {tube.label for video in videos if video.published for tube in video.tubes}
+    return "multisports" if labels and all(label.startswith(_SPORTS) for label in labels) else "act"
 
 
 class VideoMatches(NamedTuple):

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from tallib.data import DataSummary, PreparedData, Split, TaskDataModule
+from tallib.data.seen import SeenVideos
 from tallib.data.tasks import Task
 from tallib.errors import InputError, some
 from tallib.layers import GraphedLoss
@@ -42,6 +43,7 @@ class TaskModule(pl.LightningModule):
         # From the training data, and kept in the checkpoint.
         self.class_names: list[str] = []
         self.split = Split()
+        self.seen_videos = SeenVideos()
         self.results: dict[str, Any] = {}
         """Of the latest validation or test, from all processes, as are the `scores`."""
         self.scores: Scores = {}
@@ -105,6 +107,10 @@ class TaskModule(pl.LightningModule):
     def adopt(self, data: PreparedData) -> None:
         """Take what the model must remember of its training data."""
         self.class_names, self.split = data.summary.class_names, data.split
+        self.seen_videos = self.seen_videos.after_training_on((data.train, data.val, data.test))
+
+    def check_learnable(self, data: PreparedData) -> None:
+        """Warn of labels that this model, with its settings, could not learn."""
 
     def check_fits(self, data: PreparedData) -> None:
         """Refuse data that the model cannot take."""
@@ -160,9 +166,11 @@ class TaskModule(pl.LightningModule):
 
     def setup(self, stage: str) -> None:
         self.hparams.update(plain_values(self.hparams))
-        data = getattr(self.trainer.datamodule, "data", None)  # type: ignore[attr-defined]
-        if isinstance(data, PreparedData):
+        datamodule: Any = self.trainer.datamodule  # type: ignore[attr-defined]
+        if isinstance(data := getattr(datamodule, "data", None), PreparedData):
             self.check_fits(data)
+            if stage != "predict":
+                datamodule.data = data = data.unseen_by(self.seen_videos)
             if stage == "fit":
                 self.adopt(data)
 
@@ -267,12 +275,16 @@ class TaskModule(pl.LightningModule):
             "class_names": self.class_names,
             "split": plain_values(asdict(self.split)),
             "training_log": self.training_log,
+            "seen_videos": self.seen_videos.record,
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         record = checkpoint["tallib"]
         self.class_names, self.split = record["class_names"], Split(**record["split"])
         self.training_log = record.get("training_log", [])
+        # When a run resumes, Lightning calls this after `adopt`, which knows that run's videos too.
+        if (saved := SeenVideos.from_checkpoint(checkpoint)).entries or not self.seen_videos.entries:
+            self.seen_videos = saved
 
 
 def plain_values(values: Mapping[str, Any]) -> dict[str, Any]:

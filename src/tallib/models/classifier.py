@@ -37,8 +37,10 @@ class ProposalClassifier(nn.Module):
     def num_classes(self) -> int:
         return self.head.out_features - 1
 
-    def forward(self, features: Tensor, noise: float = 0) -> Tensor:
-        hidden = self.embed(perturb(self.standardize(features), _NOISE_FACTOR * noise)).transpose(1, 2)
+    def forward(self, features: Tensor, noise: float = 0, lengths: Tensor | None = None) -> Tensor:
+        hidden = self.embed(perturb(self.standardize(features, lengths), _NOISE_FACTOR * noise)).transpose(
+            1, 2
+        )
         for layer in self.context:
             hidden = hidden + layer(hidden).relu()
         return self.head(hidden.transpose(1, 2)).to(features.dtype)

@@ -1,6 +1,7 @@
 """The base of the models that read features: what they remember of them, and what they refuse."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import starmap
 from typing import Any
@@ -9,11 +10,16 @@ import torch
 from torch import Tensor
 
 from tallib.data import DataSummary, FeatureTiming, PreparedData
-from tallib.errors import InputError, require_integer
+from tallib.errors import InputError, require_integer, some
+from tallib.extractors.names import has_sound
+from tallib.extractors.silence import Silence, silence_of
 from tallib.formats.streams import stream_mismatch
+from tallib.layers import Standardize
 from tallib.models.base import TaskModule, plain_values
 from tallib.models.dstc.extractor import restored_extractor
 from tallib.structures import Extraction, Stream, Streams, Video
+
+log = logging.getLogger(__name__)
 
 _MOST_FEATURES = 65536
 
@@ -27,6 +33,9 @@ class FeatureModule(TaskModule):
         self.timing = FeatureTiming()
         self.extraction: Extraction | None = None
         self.streams: Streams = ()
+        self.uses_audio = False
+        self.silence: Silence | None = None
+        """The features of silence, if the model has learned to do without audio."""
         self.feature_source: str | None = None
         """Whose features imported weights take, for messages."""
 
@@ -54,6 +63,27 @@ class FeatureModule(TaskModule):
         super().adopt(data)
         self.timing, self.extraction = data.summary.timing, data.extraction
         self.streams, self.feature_source = data.streams, None
+        self.uses_audio = data.silence is not None
+        self.set_silence(data.silence)
+
+    def known_silence(self) -> Silence | None:
+        """The features of silence, if the model uses audio."""
+        return self.silence or (silence_of(self.extraction) if self.uses_audio else None)
+
+    def warn_of_silence(self, names: Collection[object]) -> None:
+        outcome = (
+            "It goes by the frames alone."
+            if self.silence
+            else "This checkpoint cannot do without, so its results are unreliable. Train it anew."
+        )
+        if names:
+            log.warning(f"There is no sound in {some(names)}, but the model uses audio. {outcome}")
+
+    def set_silence(self, silence: Silence | None) -> None:
+        self.silence = silence
+        for layer in self.modules():
+            if isinstance(layer, Standardize):
+                layer.set_silence(*silence or (None, None))
 
     def check_fits(self, data: PreparedData) -> None:
         super().check_fits(data)
@@ -83,6 +113,8 @@ class FeatureModule(TaskModule):
                 for each in self.streams
             ],
             "feature_source": self.feature_source,
+            "uses_audio": self.uses_audio,
+            "silence": self.silence and [torch.tensor(each) for each in self.silence],
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -91,6 +123,11 @@ class FeatureModule(TaskModule):
         self.timing, self.extraction = FeatureTiming(**record["timing"]), saved_extraction(checkpoint)
         self.streams = tuple(Stream(**stream) for stream in record.get("streams", ()))
         self.feature_source = record.get("feature_source")
+        saved = record.get("silence")
+        self.set_silence(saved and Silence(*(each.cpu().numpy() for each in saved)))
+        self.uses_audio = bool(
+            record.get("uses_audio", self.extraction and has_sound(self.extraction.extractors))
+        )
 
 
 def saved_extraction(checkpoint: dict[str, Any]) -> Extraction | None:

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 from torch import Tensor
 
 from tallib.data import PreparedData
-from tallib.data.frames import FrameFormat, footage_of
+from tallib.data.frames import FrameFormat, footage_of, usual_frame_rate
 from tallib.data.stretches import Stretch
-from tallib.errors import InputError, some
+from tallib.errors import InputError, require_number, some
 from tallib.formats.names import label_key
 from tallib.layers import full_precision
 from tallib.models.base import TaskModule
@@ -31,11 +31,17 @@ class FrameModule(TaskModule):
     def __init__(self, *, wanted: FrameFormat) -> None:
         super().__init__()
         self.frame_format = wanted
+        self.frame_rate: float | None = None
+        """Of the training videos. Videos of another rate are sampled at this one."""
         self._start_evaluation()
 
     def finder(self, size: tuple[int, int]) -> Finder:
         """For a new video of this width and height."""
         raise NotImplementedError
+
+    def in_source_frames(self, result: Any, stride: float, num_frames: int) -> Any:
+        """A finder's result for a video of that many frames, which was sampled with that stride."""
+        return result
 
     def evaluation_finder(self, size: tuple[int, int]) -> Finder:
         return self.finder(size)
@@ -48,6 +54,20 @@ class FrameModule(TaskModule):
     def exactly(self) -> Iterator[None]:
         with self.evaluating(), full_precision(self.device):
             yield
+
+    def adopt(self, data: PreparedData) -> None:
+        super().adopt(data)
+        self.frame_rate = usual_frame_rate(data.train)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["tallib"]["frame_rate"] = self.frame_rate
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        self.frame_rate = checkpoint["tallib"].get("frame_rate")
+        if self.frame_rate is not None:
+            require_number("The frame rate", self.frame_rate, 0.001, 10_000)
 
     def check_fits(self, data: PreparedData) -> None:
         super().check_fits(data)
@@ -68,7 +88,14 @@ class FrameModule(TaskModule):
 
     def predict_step(self, batch: Stretch, batch_index: int) -> dict[str, Any]:
         finder = self._read_on(batch)
-        return {batch.video.id: finder.result()} if finder else {}
+        if not finder:
+            return {}
+        footage = footage_of(batch.video)
+        return {
+            batch.video.id: self.in_source_frames(
+                finder.result(), footage.stride, footage.num_source_frames or 0
+            )
+        }
 
     def _read_on(self, batch: Stretch) -> Finder | None:
         """The video's finder, if this is its last stretch."""

@@ -9,6 +9,7 @@ from torch import Tensor
 from tallib.data import Sampling, WindowBatch
 from tallib.layers import full_precision
 from tallib.models.merging import Merged, Suppression, WindowMerger
+from tallib.models.scales import ScaleJoiner
 from tallib.models.segments import Found, Localizer, SegmentModule
 from tallib.structures import Array, Segments
 
@@ -23,8 +24,7 @@ class LocalizationModule(SegmentModule):
         self.suppression = suppression
 
     def objective(self, *batch: Tensor) -> Tensor:
-        features, segments, _ = batch
-        return self.losses(features, segments)
+        return self.losses(*batch[:2])
 
     def candidates(self, features: Tensor) -> Iterable[tuple[Array, Array]]:
         """For each window of a batch, bounds [n, 2] in steps and scores [n]."""
@@ -50,12 +50,26 @@ class LocalizationModule(SegmentModule):
         return WindowMerger(self.suppression, self.sampling.length)
 
     def localizer(self) -> Localizer:
-        return partial(self.localize, merger=self.merger())
+        return partial(
+            self.localize,
+            merger=self.merger(),
+            joiner=ScaleJoiner(self.sampling, self.suppression, self.longest_steps),
+        )
 
-    def localize(self, batch: WindowBatch, merger: WindowMerger) -> Iterator[Found]:
+    def outputs(
+        self, features: Tensor, lengths: Tensor | None
+    ) -> tuple[Tensor, Iterable[tuple[Array, Array]]]:
+        """The curves and the candidates of windows whose rows past `lengths` are padding."""
+        return self.curves(features), self.candidates(features)
+
+    def localize(
+        self, batch: WindowBatch, merger: WindowMerger, joiner: ScaleJoiner | None = None
+    ) -> Iterator[Found]:
         with full_precision(self.device):
-            features = batch.features.to(self.dtype)
+            curves, lazy = self.outputs(batch.features.to(self.dtype), batch.lengths)
             # A generator would else run its network later, on another thread and with gradients.
-            curves, candidates = self.curves(features), list(self.candidates(features))
+            candidates = list(lazy)
         completed = merger.merge(batch.windows, candidates, curves.detach().cpu().float().numpy())
+        if joiner and len(self.sampling.scales) > 1:
+            return joiner.join(completed, self.label)
         return (Found(merged.video, self.label(merged), merged.proposals) for merged in completed)

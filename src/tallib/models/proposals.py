@@ -1,7 +1,8 @@
 """What BSN and BMN share: fixed windows of features in, proposals out, and a classifier that labels them."""
 
+import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Self
 
 import torch
@@ -9,14 +10,14 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from tallib.data import DataSummary, PreparedData, Sampling
-from tallib.data.time_scale import choose_mode, choose_step
+from tallib.data.time_scale import choose_mode, choose_scales, choose_step
 from tallib.errors import InputError, require_integer, require_number, require_positive
 from tallib.layers import Standardize
 from tallib.models.classifier import ProposalClassifier
 from tallib.models.labelling import Labelling
 from tallib.models.localization import LocalizationModule
 from tallib.models.merging import Merged, Suppression
-from tallib.structures import BoundaryMap, Segments, TimeGrid
+from tallib.structures import Array, BoundaryMap, Segments, TimeGrid
 
 LENGTH = 100
 MOST_CHANNELS, MOST_STEPS = 2048, 512
@@ -74,10 +75,25 @@ class ProposalModule(LocalizationModule):
         reach = min(longest, length // 2)
         step = choose_step(summary, reach)
         mode = given.get("sampling") or (
-            "windows" if "step" in given else choose_mode(summary, length, step, reach)
+            "windows" if given.keys() & {"step", "scales"} else choose_mode(summary, length, step, reach)
         )
-        scale = {"step": step, "max_duration": longest} if mode == "windows" else {}
+        scales: list[float] = [1]
+        if "step" not in given and "scales" not in given:
+            step, scales = choose_scales(summary, step, reach)
+        scale: dict[str, Any] = {"step": step, "max_duration": longest} if mode == "windows" else {}
+        if mode == "windows" and len(scales) > 1 and cls._takes("scales"):
+            scale["scales"] = scales
         return {**super().settings_for(summary, given), "sampling": mode, **scale}
+
+    @classmethod
+    def _takes(cls, argument: str) -> bool:
+        """A subclass of the user's need not have every argument that ours have."""
+        parameters = inspect.signature(cls).parameters
+        return argument in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+
+    @property
+    def longest_steps(self) -> int:
+        return self.hparams.get("max_duration") or super().longest_steps
 
     @classmethod
     def longest_in_window(cls, length: int, given: dict[str, Any]) -> int:
@@ -125,19 +141,22 @@ class ProposalModule(LocalizationModule):
         if num_classes:
             with torch.random.fork_rng(devices=[]):
                 self.classifier = ProposalClassifier(self.feature_dim, num_classes).to(self.standardize.mean)
+            self.set_silence(self.silence)
 
     @property
     def feature_noise(self) -> float:
         return self.hparams["feature_noise"] if self.training else 0
 
     def objective(self, *batch: Tensor) -> Tensor:
+        features, segments, labels = batch[:3]
+        lengths = batch[3] if batch[3:] else None
+        padded = self.standardize.padded(features, lengths)
         if not self.classifier:
-            return super().objective(*batch)
-        features, segments, labels = batch
+            return self.losses(padded, segments)
         # Its random numbers are put back, so on a CPU the proposals are exactly those of a run without it.
         with torch.random.fork_rng(devices=[]):
-            logits = self.classifier(features, self.feature_noise)
-        losses, label_loss = super().objective(*batch), self.classifier.loss(logits, segments, labels)
+            logits = self.classifier(features, self.feature_noise, lengths)
+        losses, label_loss = self.losses(padded, segments), self.classifier.loss(logits, segments, labels)
         return torch.cat([losses[:1] + label_loss, losses[1:], label_loss[None]])
 
     @property
@@ -149,6 +168,17 @@ class ProposalModule(LocalizationModule):
     ) -> Optimizer:
         own = [{"params": self.classifier.parameters(), **_CLASSIFIER_OPTIMIZER}] if self.classifier else []
         return super().adam([*groups, *own], kind)
+
+    def outputs(
+        self, features: Tensor, lengths: Tensor | None
+    ) -> tuple[Tensor, Iterable[tuple[Array, Array]]]:
+        scaler = self.classifier.standardize if self.classifier else self.standardize
+        return self.curves(scaler.padded(features, lengths)), self.candidates(
+            self.standardize.padded(features, lengths)
+        )
+
+    def graph_facts(self) -> dict[str, Any]:
+        return super().graph_facts() | {"padding": self.standardize.mean.tolist()}
 
     def curves(self, features: Tensor) -> Tensor:
         if self.classifier and self.class_names and self.hparams["classify"]:

@@ -39,7 +39,7 @@ class RecognitionModule(FrameModule):
         raise NotImplementedError
 
     def datamodule(self, data: PreparedData, **settings: Any) -> ClassDataModule:
-        return ClassDataModule(data, self.frame_format, self.sampling, **settings)
+        return ClassDataModule(data, self.frame_format, self.sampling, frame_rate=self.frame_rate, **settings)
 
     def finder(self, size: tuple[int, int]) -> ClassFinder:
         return ClassFinder(self)

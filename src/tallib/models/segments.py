@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from torch import Tensor
+
 from tallib.data import EvaluationWindows, PreparedData, Sampling, SegmentDataModule, WindowBatch
+from tallib.data.learnable import warn_of_unlearnable
 from tallib.data.preparation import SEGMENTS
 from tallib.metrics import score_segments
 from tallib.models.background import BackgroundList
@@ -41,6 +44,17 @@ class SegmentModule(FeatureModule):
     def localizer(self) -> Localizer:
         """For a new pass over some videos."""
         raise NotImplementedError
+
+    @property
+    def longest_steps(self) -> int:
+        """Of a segment that it can learn."""
+        return self.sampling.length
+
+    def objective(self, *batch: Tensor) -> Tensor:
+        return self.losses(*batch[: 3 + self.sampling.any_length])
+
+    def check_learnable(self, data: PreparedData) -> None:
+        warn_of_unlearnable(data.summary, self.sampling, self.longest_steps)
 
     def datamodule(self, data: PreparedData, **settings: Any) -> SegmentDataModule:
         return SegmentDataModule(data, self.sampling, **settings)

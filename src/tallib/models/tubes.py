@@ -13,6 +13,7 @@ from tallib.models.tube_finding import TubeFinder, TubeletDetector
 from tallib.ops.boxes import frame_detections
 from tallib.ops.linking import Linker
 from tallib.structures import Tubes, Video
+from tallib.structures.frame_sampling import source_boxes, source_tubes
 
 
 class TubeModule(FrameModule):
@@ -53,16 +54,25 @@ class TubeModule(FrameModule):
         return TubeFinder(self.detector(streaming), linker, size, self.exactly, keep)
 
     def datamodule(self, data: PreparedData, **settings: Any) -> TubeDataModule:
-        return TubeDataModule(data, self.frame_format, self.sampling, **settings)
+        return TubeDataModule(data, self.frame_format, self.sampling, frame_rate=self.frame_rate, **settings)
+
+    def in_source_frames(self, result: Tubes, stride: float, num_frames: int) -> Tubes:
+        return source_tubes(result, stride, num_frames)
 
     def evaluation_finder(self, size: tuple[int, int]) -> TubeFinder:
         return self.finder(size, getattr(self.trainer.datamodule, "score_unlinked", False))  # type: ignore[attr-defined]
 
     def judge(self, video: Video, finder: TubeFinder) -> tuple[Tubes, VideoMatches, tuple[int, int]]:
-        tubes, size, unlinked = finder.result(), footage_of(video).size, None
+        footage, unlinked = footage_of(video), None
+        tubes, size = (
+            source_tubes(finder.result(), footage.stride, footage.num_source_frames or 0),
+            footage.size,
+        )
         if finder.windows is not None:
             rows = frame_detections(finder.windows, finder.num_frames)
-            unlinked = {self.class_names[label]: own for label, own in rows.items()}
+            unlinked = {
+                self.class_names[label]: source_boxes(own, footage.stride) for label, own in rows.items()
+            }
         return tubes, match_video(tubes, video.true_tubes(size), self.protocol("act"), unlinked), size
 
     def conclude(self, stage: str) -> None:

@@ -28,8 +28,8 @@ def draw_film_strip(figure: SubFigure, video: Path, found: Tubes, truth: Tubes |
     colors, panels = palette([*found.labels, *truth.labels]), figure.subplots(1, _FRAMES)
     for axes in panels:
         axes.set_axis_off()
-    for axes, (number, (image, _, (width, height))) in zip(panels, chosen.items(), strict=False):
-        axes.imshow(image, extent=(0, width, height, 0))
+    for axes, (number, (image, _, (width, height), _)) in zip(panels, chosen.items(), strict=False):
+        axes.imshow(image, extent=(0, width, height, 0), aspect=len(image) / height * width / image.shape[1])
         axes.set_title(f"frame {number}", size=9)
         for tubes, line in ((truth, "--"), (found, "-")):
             for tube in (each for each in tubes if each.start_frame <= number <= each.end_frame):

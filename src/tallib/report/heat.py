@@ -23,7 +23,7 @@ def render_heat(
 
 
 def _heated(frames: Iterable[Frame], heat: Iterable[Array], caption: str) -> Iterator[Array]:
-    for (frame, _, _), values in zip(frames, heat, strict=True):
+    for (frame, *_), values in zip(frames, heat, strict=True):
         rows, columns = central_square(*frame.shape[:2])
         square = frame[rows, columns]
         colors = cv2.applyColorMap((255 * values).round().astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]

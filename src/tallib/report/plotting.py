@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from tallib.errors import InputError, require_number
 from tallib.formats.names import label_key
 from tallib.report.film_strip import draw_film_strip
+from tallib.report.fonts import set_fonts
 from tallib.report.timelines import SHOWN_SCORE, Bar, in_lanes, palette, spans
 from tallib.structures import BoundaryMap, ClassScores, ScoreCurve, Segments, Tubes, Video
 
@@ -62,6 +63,7 @@ def plot(
         height = 2 * draw_film_strip(frames, Path(video).expanduser(), result[result.scores >= show], known)
     else:
         height = draw_timeline(figure.subplots(), result, known, show, end)
+    set_fonts(figure)
     if not is_given:
         figure.set_size_inches(_WIDTH * (0.6 if isinstance(result, ClassScores) else 1), height)
     return figure

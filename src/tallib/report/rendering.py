@@ -10,12 +10,16 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from tallib.errors import InputError
+from tallib.report.fonts import font_for
 from tallib.structures import Array
 from tallib.video.frames import Fit, Frame, Size, each_frame
 from tallib.video.inspection import frame_rate
 from tallib.video.writing import write_mp4
 
-_font = cache(ImageFont.load_default)
+
+@cache
+def _font(size: int, path: str | None) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.truetype(path, size) if path else ImageFont.load_default(size)
 
 
 def render(
@@ -62,7 +66,8 @@ class Captions:
 
     def add(self, text: str, corner: Sequence[float], color: tuple[int, ...]) -> None:
         """At that corner, or below the captions that are there already."""
-        text, font = " ".join(text.split()), _font(6 * self.line)
+        text = " ".join(text.split())
+        font = _font(6 * self.line, None if text.isascii() else font_for(text))
         width, height = self.pen.textlength(text, font) + 2 * self.line, 8 * self.line
         left, top = max(0, min(corner[0], self._width - width)), max(0, corner[1])
         for other in sorted(self._taken, key=lambda other: other[1]):

@@ -8,6 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image, ImageColor
 
+from tallib.report.fonts import set_fonts
 from tallib.report.plotting import draw_timeline
 from tallib.report.rendering import Captions, render, scaled_to
 from tallib.report.timelines import SHOWN_SCORE, in_lanes, palette, spans
@@ -58,5 +59,6 @@ def _strip(result: Segments | ScoreCurve, show: float, end: float, width: int) -
     canvas = FigureCanvasAgg(figure := Figure(dpi=(width + 0.5) / _INCHES, layout="constrained"))
     axes = figure.subplots()
     figure.set_size_inches(_INCHES, draw_timeline(axes, result, None, show, end))
+    set_fonts(figure)
     canvas.draw()
     return np.array(canvas.buffer_rgba())[..., :3], axes.get_window_extent().intervalx

@@ -27,12 +27,12 @@ def _drawn(frames: Iterable[Frame], tubes: Iterable[Tube]) -> Iterator[Array]:
             present.append(coming.pop())
         present = sorted((tube for tube in present if tube.end_frame >= number), key=lambda tube: -tube.score)
         image = Image.fromarray(frame.image)
-        captions = Captions(image)
+        captions, scale = Captions(image), np.divide(image.size, frame.source_size)
         for tube in reversed(present):
-            corners = np.sort(tube.boxes[number - tube.start_frame].reshape(2, 2), axis=0)
+            corners = np.sort(tube.boxes[number - tube.start_frame].reshape(2, 2), axis=0) * scale
             captions.pen.rectangle(corners.ravel().tolist(), outline=_color(tube.label), width=captions.line)
         for tube in present:
-            corner = tube.boxes[number - tube.start_frame, :2].tolist()
+            corner = (tube.boxes[number - tube.start_frame, :2] * scale).tolist()
             captions.add(f"{tube.label} {tube.score:.2f}", corner, _color(tube.label))
         yield np.asarray(image)
 

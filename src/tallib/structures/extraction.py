@@ -10,6 +10,8 @@ from tallib.errors import InputError, require_number
 
 CROPS = (1, 5, 10)
 DEFAULT_RATE = 4.0
+SILENCE_TOLERANCE = 0.02
+"""Features this near to those of silence are silent. An encoded track is seldom quite zero."""
 _SLIVER = 0.05
 """Of a row: a video that ends this soon after a row gets no further one."""
 

@@ -33,6 +33,10 @@ class Video:
     group: str | None = None
     """Videos of one group, such as one person's, stay on one side of a split that we make."""
 
+    recording: str | None = field(default=None, kw_only=True)
+    """The same for a group's videos, and for copies and crops of one video. It is set before splitting."""
+    fingerprints: tuple[str, ...] = field(default=(), kw_only=True)
+    """Hashes of the content of its video file and of its features, in that order, where it has them."""
     label: str | None = field(default=None, kw_only=True)
     """Of the whole video."""
     class_number: int | None = field(default=None, kw_only=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pytorch_lightning as pl
+from hydra.core.hydra_config import HydraConfig
 from hydra.utils import instantiate
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from omegaconf import DictConfig
@@ -13,6 +14,7 @@ from pytorch_lightning.strategies import DDPStrategy
 
 from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData
+from tallib.data.seen import SeenVideos, run_digest
 from tallib.errors import InputError, some
 from tallib.inference.loading import Source, fitting, weight_settings, without_download
 from tallib.inference.own_code import make_importable
@@ -58,6 +60,11 @@ def resumed_model(config: DictConfig, data: PreparedData, path: Path, saved: dic
         raise InputError(
             f"The run to resume had other classes ({some(classes)}). Start from it with weights=."
         )
+    if SeenVideos.from_checkpoint(saved).last_run not in (None, run_digest(data.train, data.val)):
+        raise InputError(
+            "The run to resume was trained or validated on other videos. Give it the same videos and split, "
+            "or start a new run from it with weights=."
+        )
     return model_class(**without_download({**before, **given}))
 
 
@@ -71,8 +78,14 @@ def _with_weight_settings(
         for name, parameter in inspect.signature(each.__init__).parameters.items()  # type: ignore[misc]
     }
     defaults = plain_values(defaults)
-    chosen = {key: value for key, value in settings.items() if value not in (None, defaults.get(key))}
-    chosen.pop("standardize", None)  # a recipe's choice too, and the scaling is part of the weights
+    typed = {each.lstrip("+").partition("=")[0] for each in HydraConfig.get().overrides.task}
+    # A recipe sets `standardize` too, but the scaling is part of the weights.
+    defaults["standardize"] = settings.get("standardize")
+    chosen = {
+        key: value
+        for key, value in settings.items()
+        if value is not None and (value != defaults.get(key) or f"model.{key}" in typed)
+    }
     return settings | weight_settings(source, saved, model_class, chosen)
 
 

@@ -1,8 +1,10 @@
 """Reading a composed config."""
 
 import inspect
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields, replace
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +15,31 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from tallib.data import PreparedData, Split
 from tallib.data.loading import memory_budget
 from tallib.data.preparation import TUBES, check_data
+from tallib.data.seen import SeenVideos
 from tallib.data.sources import FeatureRequest
 from tallib.data.tasks import Task
 from tallib.errors import InputError, all_faults_at_once, has_gathered_faults
 from tallib.extractors.choosing import with_checkpoints
 from tallib.formats.folder import locate
+from tallib.formats.json_annotations import expecting
 from tallib.garbage import collection_paused
 from tallib.inference import load
 from tallib.inference.own_code import make_importable
 from tallib.models.features import saved_extraction
 
+log = logging.getLogger(__name__)
+
 _SPLIT_KEYS = [field.name for field in fields(Split)]
 _LOADER_KEYS = ["batch_size", "augment", "num_workers", "protocol"]
-_OUR_KEYS = [*_SPLIT_KEYS, *_LOADER_KEYS, "score_unlinked", "class_scores", "extractor", "crops"]
+_OUR_KEYS = [
+    *_SPLIT_KEYS,
+    *_LOADER_KEYS,
+    "score_unlinked",
+    "class_scores",
+    "extractor",
+    "crops",
+    "score_training_videos",
+]
 """Of the data's config. The others are its reader's arguments."""
 
 
@@ -66,8 +80,11 @@ def require_arguments(target: Callable[..., Any], settings: dict[str, Any], grou
 
 def checked_data(
     config: DictConfig, task: Task, processes: int, saved: dict[str, Any] | None, *, test_only: bool = False
-) -> PreparedData:
-    """Read, split and check. A `saved` checkpoint fills in the settings that the config leaves at null."""
+) -> tuple[PreparedData, SeenVideos | None]:
+    """Read, split and check. A `saved` checkpoint fills in the settings that the config leaves at null.
+
+    Also returns the videos that the run's weights have seen before it starts.
+    """
     reader, arguments = target_and_settings(config.data, "data", _OUR_KEYS)
     if "task" in inspect.signature(reader).parameters:
         arguments["task"] = task.name
@@ -80,8 +97,16 @@ def checked_data(
     with torch.random.fork_rng(devices=[]):  # building a DSTC must not change how the new model starts
         given = None if extractor is None or task.reads_frames else with_checkpoints(extractor, load)
     request = FeatureRequest(given, crops, trained, trained_outside=bool(saved) and not trained)
+    seen = _seen_videos(saved, given)
+    score_all = config.data.get("score_training_videos", False)
     with collection_paused(for_good=True), all_faults_at_once():
-        data = check_data(reader(**arguments), task, split, request, test_only, memory_budget(processes))
+        budget = memory_budget(processes)
+        data = check_data(reader(**arguments), task, split, request, test_only, budget, seen, score_all)
+    if seen and not seen.is_complete:
+        log.warning(
+            "These weights have no record of all the videos that they were trained on, so tallib cannot know "
+            "whether the test videos were among them. If they were, the score is too high."
+        )
     root = Path(str(arguments.get("root", "."))).expanduser()
     if not has_gathered_faults() and (class_scores := locate(root, config.data.get("class_scores"))):
         data = data.with_class_scores(class_scores)
@@ -90,7 +115,16 @@ def checked_data(
         # A trained one's name would not lead a later run to its weights.
         names = extractor if made.trained else list(made.extractors)
         record(config.data, {"extractor": names, "crops": made.crops, "feature_rate": made.rate})
-    return data
+    return data, seen
+
+
+def _seen_videos(saved: dict[str, Any] | None, extractors: list[Any] | None) -> SeenVideos | None:
+    """Those of the checkpoint, and of any DSTC that makes the features."""
+    records = [each.seen_videos for each in extractors or () if hasattr(each, "seen_videos")]
+    if saved:
+        with expecting("The checkpoint", "a whole record of its training videos"):
+            records.append(SeenVideos.from_checkpoint(saved))
+    return reduce(SeenVideos.joined_with, records) if records else None
 
 
 def loader_settings(config: DictConfig, task: Task) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import hydra
@@ -14,9 +15,12 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from tallib.errors import InputError
+from tallib.formats.outputs import locked
 from tallib.formats.recipes import config_folder
 from tallib.startup import loading_lightning
-from tallib.training.sweep import run_job
+from tallib.training.recipes import with_inherited_recipe
+from tallib.training.run_folder import is_first_process
+from tallib.training.sweep import SWEEP_LOCKS, run_job
 
 _MISTAKES = (InputError, HydraException, OmegaConfBaseException)
 
@@ -31,12 +35,14 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
         sys.argv = typed
         job = HydraConfig.get()
         folder = Path(job.runtime.output_dir)
+        config = with_inherited_recipe(config)
         if job.mode == RunMode.MULTIRUN:
             return run_job(command, config, folder)
-        with loading_lightning():
-            from tallib.training import run
         try:
-            {"train": run.train, "test": run.test, "check": run.check}[command](config, folder)
+            with locked(folder) if command != "check" and is_first_process() else nullcontext():
+                with loading_lightning():
+                    from tallib.training import run
+                {"train": run.train, "test": run.test, "check": run.check}[command](config, folder)
         except (*_MISTAKES, OSError) as error:
             mistakes.append(error)  # past Hydra, which would print the whole command line first
         return None
@@ -51,6 +57,7 @@ def run_command(command: str, arguments: Sequence[str]) -> None:
         mistakes.append(error)
     finally:
         sys.argv = typed
+        SWEEP_LOCKS.close()
     for mistake in mistakes:
         cause = mistake.__cause__ if isinstance(mistake, InstantiationException) else mistake
         if isinstance(cause, InputError):

@@ -1,11 +1,12 @@
 """One run: train and then test, test alone, or only check the data."""
 
 import logging
-import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,19 @@ import torch
 from lightning_fabric.utilities.exceptions import MisconfigurationException
 from lightning_fabric.utilities.warnings import PossibleUserWarning
 from omegaconf import DictConfig
-from pytorch_lightning.utilities import rank_zero_only
 
 from tallib.callbacks import Checkpoints
 from tallib.data import PreparedData, TaskDataModule
-from tallib.data.loading import memory_budget
+from tallib.data.frames import footage_of
+from tallib.data.loading import features_of, memory_budget
 from tallib.devices import check_cuda_by_its_runtime
-from tallib.errors import InputError, all_faults_at_once, is_out_of_gpu_memory, require_integer
+from tallib.errors import InputError, all_faults_at_once, is_out_of_gpu_memory, require_integer, some
+from tallib.formats import write_results
 from tallib.formats.writing import write_json
 from tallib.inference.loading import Source, model_from, read_checkpoint
 from tallib.inference.own_code import named_class
-from tallib.models import TaskModule
+from tallib.inference.prediction import predict, predict_all
+from tallib.models import FeatureModule, TaskModule
 from tallib.training.building import build_trainer, new_model, resumed_model, started_model
 from tallib.training.config import (
     checked_data,
@@ -36,7 +39,13 @@ from tallib.training.config import (
     target_and_settings,
 )
 from tallib.training.hardware import extraction_devices, hardware_arguments, local_processes
-from tallib.training.run_folder import VALIDATION_FILE, last_checkpoint, save_config, set_aside_earlier_run
+from tallib.training.run_folder import (
+    PREDICTIONS_FILE,
+    VALIDATION_FILE,
+    RunFolder,
+    is_first_process,
+    last_checkpoint,
+)
 from tallib.training.slurm import requeueing
 
 log = logging.getLogger(__name__)
@@ -44,16 +53,17 @@ log = logging.getLogger(__name__)
 
 def train(config: DictConfig, folder: Path) -> None:
     """Train, then score the best checkpoint on the test videos."""
-    with requeueing(config.resume, folder) if _is_first_process() else nullcontext():
+    with requeueing(config.resume, folder) if is_first_process() else nullcontext():
         _train(config, folder)
 
 
 def _train(config: DictConfig, folder: Path) -> None:
+    run_folder = RunFolder(folder, config, trains=True)
     hardware = _start(config, _model_class(config))
     require_integer("seed", config.seed, 0, 2**32 - 1)
     pl.seed_everything(config.seed, verbose=False)
     resume, source, saved = _starting_point(config)
-    data = checked_data(config, _model_class(config).task, local_processes(hardware), saved)
+    data, seen = checked_data(config, _model_class(config).task, local_processes(hardware), saved)
     if data.extraction and not data.feature_dim and not saved:
         _rehearse(config, data)
     data = _with_features(data, hardware)
@@ -61,7 +71,9 @@ def _train(config: DictConfig, folder: Path) -> None:
         model = resumed_model(config, data, resume, saved)
     else:
         model = started_model(config, data, source, saved) if saved else new_model(config, data)
+    model.seen_videos = seen or model.seen_videos
     model.check_fits(data)
+    model.check_learnable(data)
     datamodule = _datamodule(config, model, data, seed=config.seed)
     if hardware.get("max_epochs") is None:
         by_steps = hardware.get("max_steps", -1) != -1
@@ -73,10 +85,7 @@ def _train(config: DictConfig, folder: Path) -> None:
     trainer = build_trainer(config, hardware, folder)
     datamodule.check_batch_size(trainer.world_size)
 
-    if _is_first_process():
-        if not (resume and resume.resolve().parent == (folder / "checkpoints").resolve()):
-            set_aside_earlier_run(folder)
-        save_config(config, folder / "config.yaml")
+    run_folder.begin(resume)
     log.info(f"Data: {data}")
     log.info(f"Model: {_describe_model(model, datamodule)}")
     if source and not resume:
@@ -89,39 +98,71 @@ def _train(config: DictConfig, folder: Path) -> None:
     except MisconfigurationException as error:
         raise InputError(str(error)) from error
     _restore_best_epoch(trainer, model, folder)
-    trainer.test(model, datamodule, verbose=False)
+    _test(trainer, model, datamodule, folder)
 
 
 def test(config: DictConfig, folder: Path) -> None:
     """Score a checkpoint on the test videos."""
+    run_folder = RunFolder(folder, config, trains=False)
     hardware = _start(config)
     source = paths(config.checkpoint)
     saved = read_checkpoint(source, config.get("weights_recipe"))
     model = model_from(saved, source, named_class(config.get("model_class")), plain(config.model))
-    data = checked_data(config, model.task, local_processes(hardware), saved, test_only=True)
+    data, _ = checked_data(config, model.task, local_processes(hardware), saved, test_only=True)
     data = _with_features(data, hardware)
     model.check_fits(data)
     datamodule = _datamodule(config, model, data)
     trainer = build_trainer(config, hardware, folder)
-    if _is_first_process():
-        # In a training run's own directory, that run's config must survive.
-        save_config(
-            config, folder / ("test-config.yaml" if (folder / "checkpoints").exists() else "config.yaml")
-        )
+    run_folder.begin()
     log.info(f"Data: {data}")
     log.info(f"Output: {folder}")
+    _test(trainer, model, datamodule, folder)
+
+
+def _test(trainer: pl.Trainer, model: TaskModule, datamodule: TaskDataModule, folder: Path) -> None:
+    data = datamodule.data
+    if isinstance(model, FeatureModule) and (silence := model.known_silence()):
+        model.warn_of_silence([video.id for video in data.test if silence.fills(features_of(video))])
     trainer.test(model, datamodule, verbose=False)
+    if data.unlabelled and trainer.is_global_zero:
+        model.to(trainer.strategy.root_device)
+        if isinstance(model, FeatureModule):
+            results = dict(predict_all(model, data.unlabelled, {}))
+        else:
+            results = {
+                each.id: predict(model, each.media, fps=footage_of(each).fps) for each in data.unlabelled
+            }
+        write_results(folder / PREDICTIONS_FILE, results)
+        log.info(
+            f"The test videos {some(results)} have no labels. Their results: {folder / PREDICTIONS_FILE}"
+        )
 
 
 def check(config: DictConfig, folder: Path) -> None:
     """Do what a run does before it extracts and trains, and describe what it finds."""
-    with all_faults_at_once(shown=None):
-        data = checked_data(config, _model_class(config).task, 1, _starting_point(config)[2])
-    model, datamodule = _rehearse(config, data)
-    print(f"Data: {data}")
-    data.task.print_overview(data.parts)
-    print(f"Model: {_describe_model(model, datamodule)}")
-    print("No faults.")
+    with _counting_warnings() as warned:
+        with all_faults_at_once(shown=None):
+            data, _ = checked_data(config, _model_class(config).task, 1, _starting_point(config)[2])
+        model, datamodule = _rehearse(config, data)
+        print(f"Data: {data}")
+        data.task.print_overview(data.parts)
+        print(f"Model: {_describe_model(model, datamodule)}", flush=True)
+        model.check_learnable(data)
+    if warned:
+        print(f"A run would start, but read the {len(warned)} warning{'s' * (len(warned) > 1)} above first.")
+    else:
+        print("No faults.")
+
+
+@contextmanager
+def _counting_warnings() -> Iterator[list[logging.LogRecord]]:
+    handler, logger = BufferingHandler(sys.maxsize), logging.getLogger("tallib")
+    handler.setLevel(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        logger.removeHandler(handler)
 
 
 @contextmanager
@@ -199,7 +240,7 @@ def _start(config: DictConfig, model_class: type[TaskModule] = TaskModule) -> di
     require_arguments(pl.Trainer, hardware, "trainer")
     for library in ("pytorch_lightning", "lightning_fabric", "timm", "httpx2"):
         logging.getLogger(library).setLevel(logging.WARNING)
-    if not _is_first_process():
+    if not is_first_process():
         logging.getLogger("tallib").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     for advice in (".*LeafSpec", "Experiment logs directory"):
@@ -209,11 +250,6 @@ def _start(config: DictConfig, model_class: type[TaskModule] = TaskModule) -> di
     else:
         check_cuda_by_its_runtime()
     return hardware
-
-
-def _is_first_process() -> bool:
-    # Lightning's own launcher names only the local rank and the node; torchrun and Slurm name the rank.
-    return getattr(rank_zero_only, "rank", 0) == 0 and os.environ.get("NODE_RANK", "0") == "0"
 
 
 def _describe(trainer: pl.Trainer) -> str:

@@ -4,6 +4,8 @@ import math
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +13,18 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
+from tallib.errors import InputError
 from tallib.formats.files import read_json
+from tallib.formats.outputs import locked, require_own, set_aside
 from tallib.formats.results import METRICS_FILE, REPORT_FILE
 from tallib.formats.writing import write_json
 from tallib.training.comparison import Comparison, Job
-from tallib.training.run_folder import VALIDATION_FILE, save_config
+from tallib.training.run_folder import VALIDATION_FILE, is_first_process, save_config
 
 _JOB_FILE = ".hydra/job.json"
+_SWEEP_FILES = ("summary.csv", "jobs.csv", REPORT_FILE)
+SWEEP_LOCKS = ExitStack()
+"""The command closes it when it ends. A callback cannot hold it, because launchers pickle the callbacks."""
 
 
 def run_job(command: str, config: DictConfig, folder: Path) -> float:
@@ -32,6 +39,12 @@ def run_job(command: str, config: DictConfig, folder: Path) -> float:
         *("--config-path", str(folder / ".hydra"), "--config-name", "job"),
         "hydra.run.dir='{}'".format(str(folder).replace("'", r"\'")),
         *("hydra.output_subdir=null", "hydra/job_logging=none", "hydra/hydra_logging=none"),
+        # The job must know which of the model's settings were typed.
+        *(
+            f"++{each.lstrip('+')}"
+            for each in HydraConfig.get().overrides.task
+            if each.lstrip("+").startswith("model.")
+        ),
     ]
     # A user's own model may be importable only from the folder of their script.
     environment = {
@@ -64,15 +77,48 @@ def _read_job(path: Path) -> Job:
     return Job(path.parents[1], settings, record["succeeded"], record["scores"])
 
 
+class FolderGuard(Callback):
+    """Refuses a folder that is in use, before Hydra saves its own files there."""
+
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        if config.hydra.output_subdir and is_first_process():
+            with _exiting_on_mistakes(), locked(Path(config.hydra.run.dir)):
+                pass
+
+
+@contextmanager
+def _exiting_on_mistakes() -> Iterator[None]:
+    """Hydra would turn an exception in a callback into a warning."""
+    try:
+        yield
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}.")
+
+
 class SweepSummary(Callback):
     """Prints the mean and standard deviation over repeats; writes summary.csv, jobs.csv and report.html."""
 
+    _owns_folder = False
+
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        if not is_first_process():
+            return
+        folder = Path(config.hydra.sweep.dir)
+        with _exiting_on_mistakes():
+            SWEEP_LOCKS.enter_context(locked(folder))
+            is_ours = config.get("overwrite") or (folder / "multirun.yaml").exists()
+            require_own(folder, _SWEEP_FILES, is_ours, "sweep")
+            set_aside(folder, _SWEEP_FILES)
+        self._owns_folder = True
         # Jobs that an earlier sweep left in the same directory are not this one's.
-        for path in Path(config.hydra.sweep.dir).rglob(_JOB_FILE):
+        for path in folder.rglob(_JOB_FILE):
             path.unlink()
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
+        if not self._owns_folder:  # Hydra calls this even if the start was refused.
+            return
         folder = Path(config.hydra.sweep.dir).absolute()
         paths = sorted(folder.rglob(_JOB_FILE), key=lambda path: (len(str(path)), path))
         jobs = list(map(_read_job, paths))

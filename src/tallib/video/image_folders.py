@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from tallib.errors import InputError
+from tallib.formats.containers import MAX_PIXELS
 from tallib.formats.media import image_files
 from tallib.structures import Array
-from tallib.video.container import MAX_PIXELS
 
 _LAST_NUMBER = re.compile(r"(\d+(?:\.\d+)?)\D*$")
 

@@ -1,7 +1,6 @@
 """Opening a source that has no end yet: a camera, an address, a pipe."""
 
 import io
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -11,16 +10,16 @@ from typing import Any
 import av
 from av.container import InputContainer
 
+from tallib.addresses import is_address, shown_address
 from tallib.errors import InputError
-from tallib.video.container import ANY_TAGS, CONTAINERS, MAX_PIXELS, VideoFile
+from tallib.formats.containers import CONTAINERS, MAX_PIXELS, VideoFile
 
 PATIENCE_SECONDS = 10.0
 """A source that is silent for this long has failed."""
-_SELF_CONTAINED = {"format_whitelist": f"{CONTAINERS},nut,h264,hevc,mjpeg,mpjpeg,v4l2"}
-_SECRETS = re.compile(r"(?<=://)([^/]*|[^?]*)@|\?.*")
+_SELF_CONTAINED = {"format_whitelist": f"{CONTAINERS},nut,mjpeg,mpjpeg,v4l2"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class LiveSource:
     source: Any
     """What `av.open` takes, `-` for standard input, or a container that is open already."""
@@ -28,10 +27,10 @@ class LiveSource:
     options: Mapping[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
-        """Without an address's password and query, as it goes into messages and result files."""
+        """As it goes into messages and result files."""
         name = self.source if isinstance(self.source, str) else getattr(self.source, "name", None)
         name = name if isinstance(name, str) and name else "The stream"
-        return _SECRETS.sub("", name) if "://" in name else name
+        return shown_address(name) if is_address(name) else name
 
 
 @contextmanager
@@ -45,7 +44,7 @@ def open_live(live: LiveSource) -> Iterator[VideoFile]:
         ):
             file = VideoFile(str(live), container)
             file.clock_may_jump |= "://" in str(live)  # a camera may be restarted
-            problem = "broke off"
+            file.is_live, problem = True, "broke off"
             yield file
     except av.FFmpegError as error:
         reason = (
@@ -67,7 +66,7 @@ def _open(live: LiveSource) -> InputContainer:
     named = live.format or "://" in str(live)
     options = {"max_pixels": str(MAX_PIXELS), **({} if named else _SELF_CONTAINED), **live.options}
     timeout = PATIENCE_SECONDS if isinstance(source, str) else None
-    return av.open(source, "r", format=live.format, options=options, timeout=timeout, **ANY_TAGS)
+    return av.open(source, "r", format=live.format, options=options, timeout=timeout)
 
 
 class _Pipe:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tallib.formats.containers import open_video
 from tallib.structures import Array
-from tallib.video.container import open_video
 from tallib.video.decoding import timed_frames
 from tallib.video.frames import Size
 from tallib.video.image_folders import frame_files, image_size
@@ -33,13 +33,12 @@ def playback_of(path: Path, fps: float | None = None) -> Playback:
     if path.is_dir():
         files = frame_files(path)
         return Playback(np.arange(len(files) + 1) / (fps or IMAGES_A_SECOND), image_size(files[0]), False)
-    duration = inspect_media(path).duration
-    with open_video(path) as file:
+    duration = inspect_media(path, fps=fps or IMAGES_A_SECOND).duration
+    with open_video(path, fps) as file:
         origin, first = next(timed_frames(file))
         origin, size, codec = origin or 0, upright_size(first), file.video.codec_context.name
         is_usual = codec in _PLAYABLE.get(path.suffix.lower(), ()) and first.format.name in _PIXEL_FORMATS
-    with open_video(path) as file:
-        stamps = [stamp for each in file.picture_packets() if (stamp := file.stamp(each)) is not None]
-        times, half = float(file.video.time_base or 0) * np.sort(stamps) - origin, file.frame_seconds / 2
+    with open_video(path, fps) as file:
+        times, half = file.picture_times() - origin, file.frame_seconds / 2
     # A recording may begin between two key frames, with packets that give no picture.
     return Playback(np.r_[times[times > -half].clip(0), duration], size, is_usual and abs(origin) < 2 * half)

@@ -1,6 +1,5 @@
 """One streaming pass over a video that serves every kind of sample."""
 
-import logging
 import math
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
@@ -8,15 +7,13 @@ from collections.abc import Generator, Iterator, Sequence
 import av
 import numpy as np
 
+from tallib.formats.containers import VideoFile, open_video
 from tallib.structures import Array
-from tallib.video.container import VideoFile, open_video
 from tallib.video.decoding import timed_frames
 from tallib.video.image_folders import frame_files, read_image
 from tallib.video.inspection import Media
 from tallib.video.live import LiveSource, open_live
 from tallib.video.tracks import Clock, Kind, Pictures, Scaler, Sound, SoundTrack, repeated
-
-log = logging.getLogger(__name__)
 
 _MOST_EARLY_SOUND = 2000
 """Audio frames that wait for the first picture: most of a minute."""
@@ -34,15 +31,9 @@ def read_samples(
     if isinstance(media, Media) and media.path.is_dir():
         yield from _from_images(media, wanted)
         return
-    with open_video(media.path) if isinstance(media, Media) else open_live(media) as file:
+    with open_video(media.path, media.fps) if isinstance(media, Media) else open_live(media) as file:
         file.use_threads(threads)
         yield from _FileReader(file, wanted, media.duration if isinstance(media, Media) else None).read()
-
-
-def warn_of_silence(name: str) -> None:
-    log.warning(
-        f"No sound track in {name}, but the model listens. It gets silence, which may shift its scores."
-    )
 
 
 def _pictures(wanted: Sequence[Kind]) -> list[Pictures]:
@@ -81,8 +72,6 @@ class _FileReader:
 
     def read(self) -> Iterator[tuple[Kind, Array]]:
         track, sound = SoundTrack(), Sound() in self.wanted
-        if sound and not self.file.audio and Clock() in self.wanted:
-            warn_of_silence(self.file.name)
         patience = 0 if not self.file.audio else math.inf if self.duration else _LATEST_LIVE_SOUND
         waiting: deque[tuple[float | None, av.AudioFrame]] = deque(maxlen=_MOST_EARLY_SOUND)
         shown, since = None, 0.0

@@ -9,6 +9,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from tallib.structures import Array
+from tallib.video.colors import to_image
 
 SOUND_RATE = 16_000
 _SAME_TIME = 1e-4
@@ -60,6 +61,10 @@ def upright_size(frame: av.VideoFrame) -> tuple[int, int]:
     return (frame.height, frame.width) if _orientation(frame)[0] else (frame.width, frame.height)
 
 
+def upright_pixel_aspect(frame: av.VideoFrame, stored: float) -> float:
+    return 1 / stored if _orientation(frame)[0] else stored
+
+
 def _orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
     """Whether to transpose it, and then the steps down and to the right."""
     matrix = frame.side_data.get("DISPLAYMATRIX")  # type: ignore[call-overload]
@@ -78,11 +83,8 @@ class Scaler:
 
     def __call__(self, frame: av.VideoFrame) -> Array:
         wanted = self.wanted
-        width, height = (wanted.height, wanted.width) if self._transposed else (wanted.width, wanted.height)
-        form = "gray" if wanted.gray else "rgb24"
-        image = self._reformatter.reformat(
-            frame, width, height, form, interpolation="BILINEAR", dst_color_range="JPEG", threads=1
-        ).to_ndarray()
+        size = (wanted.height, wanted.width) if self._transposed else (wanted.width, wanted.height)
+        image = to_image(frame, self._reformatter, size, wanted.gray)
         return (image.swapaxes(0, 1) if self._transposed else image)[:: self._down, :: self._right]
 
 

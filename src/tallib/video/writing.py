@@ -13,6 +13,7 @@ from tallib.structures import Array
 from tallib.video.tracks import SOUND_RATE
 
 _TICKS_A_FRAME = 1000
+_BT601 = 6
 
 
 def write_mp4(
@@ -39,6 +40,7 @@ def write_mp4(
         for number, (image, wanted) in enumerate(zip(frames, stamps, strict=False)):
             if not number:
                 video.codec_context.height, video.codec_context.width = image.shape[:2]
+                video.codec_context.colorspace = _BT601  # Without a tag, players would guess by the size.
             frame, stamp = av.VideoFrame.from_ndarray(image, "rgb24"), max(stamp + 1, wanted)
             frame.pts, frame.time_base = stamp, tick
             container.mux(video.encode(frame))

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tallib.data import DataSummary, PreparedData, Sampling, Window, WindowBatch
 from tallib.data.batches import similar_lengths
-from tallib.data.time_scale import choose_mode, choose_step
+from tallib.data.time_scale import choose_length, choose_mode, choose_scales, choose_step
 from tallib.errors import InputError, require_integer, require_number, require_positive, require_switch
 from tallib.layers import Standardize, full_precision, perturb
 from tallib.models.actionformer.decoding import DECODING_SETTINGS, Decoding
@@ -119,7 +119,14 @@ class ActionFormer(SegmentModule):
         mode = given.get("sampling") or (
             "windows" if "step" in given else choose_mode(summary, length, step, length)
         )
-        scale = {"sampling": mode, **({"step": step} if mode == "windows" else {})}
+        scale: dict[str, Any] = {"sampling": mode}
+        if mode == "windows":
+            # The pyramid spans the scales, if a step suits the shortest class and a window the longest.
+            step = step if "step" in given else choose_scales(summary, step, length)[0]
+            scale |= {
+                "step": step,
+                "length": length if "step" in given else choose_length(summary, step, length),
+            }
         return {**super().settings_for(summary, given), **_FOR_OWN_DATA, **scale}
 
     @classmethod

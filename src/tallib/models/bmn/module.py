@@ -1,6 +1,6 @@
 """BMN as a LightningModule."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -48,6 +48,7 @@ class BMN(ProposalModule):
         max_duration: int | None = None,
         sampling: str = "rescale",
         step: float | Literal["row"] = "row",
+        scales: Sequence[float] | None = None,
         rescale_rule: str = "average",
         standardize: bool = True,
         base_dim: int = 256,
@@ -80,7 +81,9 @@ class BMN(ProposalModule):
     ) -> None:
         super().__init__(
             feature_dim=feature_dim,
-            sampling=Sampling(sampling, length, step, rescale_rule),
+            sampling=Sampling(
+                sampling, length, step, rescale_rule, scales=(1,) if scales is None else scales
+            ),
             suppression=Suppression(nms_sigma, nms_low, nms_high, num_proposals),
             labelling=Labelling(top_classes, label_nms_sigma),
             num_classes=num_classes,

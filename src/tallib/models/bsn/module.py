@@ -52,6 +52,7 @@ class BSN(ProposalModule):
         max_duration: int | None = None,
         sampling: str = "rescale",
         step: float | Literal["row"] = "row",
+        scales: Sequence[float] | None = None,
         rescale_rule: str = "average",
         standardize: bool = True,
         tem_dim: int = 512,
@@ -79,7 +80,9 @@ class BSN(ProposalModule):
     ) -> None:
         super().__init__(
             feature_dim=feature_dim,
-            sampling=Sampling(sampling, length, step, rescale_rule),
+            sampling=Sampling(
+                sampling, length, step, rescale_rule, scales=(1,) if scales is None else scales
+            ),
             suppression=Suppression(nms_sigma, nms_low, nms_high, num_proposals),
             labelling=Labelling(top_classes, label_nms_sigma),
             num_classes=num_classes,

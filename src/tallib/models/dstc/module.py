@@ -11,9 +11,8 @@ from torch.nn import functional as F
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from tallib.data import DataSummary, PreparedData
+from tallib.data import DataSummary
 from tallib.data.clips import ClipSampling
-from tallib.data.frames import usual_frame_rate
 from tallib.errors import InputError, require_choice, require_integer, require_number, require_switch, some
 from tallib.formats.names import label_key
 from tallib.models.base import plain_values
@@ -26,6 +25,7 @@ from tallib.models.recognition import RecognitionModule
 from tallib.models.schedules import total_steps, with_plateaus, with_stages
 from tallib.models.two_streams import TwoStreamModule, imagenet_state, samples_an_epoch, stream_state
 from tallib.structures import TrainedExtractor
+from tallib.video.inspection import IMAGES_A_SECOND
 
 _MOMENTUM = 0.9
 _TARGET_STEPS, _USUAL_EPOCHS = 15_000, 15
@@ -104,8 +104,6 @@ class DSTC(TwoStreamModule, RecognitionModule):
 
         self.class_names = [str(number) for number in range(num_classes)]
         self.most_epochs = math.ceil(_MOST_CLIPS / clips_per_video)
-        self.frame_rate = usual_frame_rate([])
-        """Of the training videos."""
         self.normalize = Normalize(resolution)
         self.streams = nn.ModuleDict(
             {name: Network(layout, CHANNELS[name], num_classes) for name in self.frame_format.modalities}
@@ -186,7 +184,7 @@ class DSTC(TwoStreamModule, RecognitionModule):
 
     def as_extractor(self) -> TrainedExtractor:
         """For `tallib.extract` and `prepare`, which call this when they are given the model."""
-        return trained_extractor(self.hparams, self.frame_rate, self.streams)
+        return trained_extractor(self.hparams, self.frame_rate or IMAGES_A_SECOND, self.streams)
 
     def start_from(self, checkpoint: dict[str, Any]) -> None:
         for name, network in self.networks.items():
@@ -200,18 +198,6 @@ class DSTC(TwoStreamModule, RecognitionModule):
 
     def freeze_rgb(self, stages: int) -> None:
         self.networks["rgb"].freeze(stages)
-
-    def adopt(self, data: PreparedData) -> None:
-        super().adopt(data)
-        self.frame_rate = usual_frame_rate(data.train)
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_save_checkpoint(checkpoint)
-        checkpoint["tallib"]["frame_rate"] = self.frame_rate
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_load_checkpoint(checkpoint)
-        self.frame_rate = checkpoint["tallib"]["frame_rate"]
 
     def part_of(self, parameter: str) -> str | None:
         if ".predictors." in parameter:

@@ -1,5 +1,6 @@
 """The page of `tallib predict --report`: each video above its timeline."""
 
+import logging
 from collections.abc import Mapping
 from hashlib import sha256
 from os import fsencode
@@ -14,6 +15,8 @@ from tallib.report.rendering import render, scaled_to
 from tallib.report.timelines import SHOWN_SCORE, spans
 from tallib.structures import Result, Segments, Tubes
 from tallib.video.playback import Playback, playback_of
+
+log = logging.getLogger(__name__)
 
 _ROOM = 4_500_000
 """Bytes, for the results of all videos."""
@@ -52,6 +55,10 @@ def write_player(
             entries.append(content)
             room -= size
         write_page(path, "player.html", title=title, entries=entries, colors=colors_of(entries), show=show)
+        held = sum(len(each.get("found", ())) for each in entries)
+        total = sum(each.get("count", 0) for each in entries)
+        if held < total:
+            log.info(f"The page holds only the best {held:,} of {total:,} results. --output writes them all.")
 
 
 def _preview(video: Path, fps: float | None, page: Path) -> Path:

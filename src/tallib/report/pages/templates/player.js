@@ -63,7 +63,8 @@ function draw() {
   };
   const shown = entry.found.filter((bar) => bar[4] >= least()).sort((a, b) => a[0] - b[0]);
   byId("least").nextElementSibling.value = least().toFixed(2);
-  byId("count").textContent = `${shown.length.toLocaleString()} of ${entry.count.toLocaleString()} shown`;
+  const held = entry.found.length < entry.count ? `. This page holds only the best ${entry.found.length.toLocaleString()}` : "";
+  byId("count").textContent = `${shown.length.toLocaleString()} of ${entry.count.toLocaleString()} shown${held}`;
   const rows = byId("rows").tBodies[0];
   rows.replaceChildren();
   for (const [start, end, , label, score] of shown) {
