@@ -225,3 +225,18 @@ def test_perfect_tubes_of_multisports_score_100(tmp_path):
     scores = score_files(path, tmp_path / "found.json")
     assert (scores["protocol"], scores["video_map_50"]) == ("multisports", 1)
     assert score_files(path, tmp_path / "found.json", protocol="act")["video_map_50"] < 1
+
+
+def test_stray_marks_make_no_class_and_no_video(tmp_path):
+    rows = [
+        "```csv",
+        "video,start,end,label",
+        ",[s],[s],",
+        "a,1,2,run",
+        "a,\uff13,4,run",
+        "a,5,6,Run.",
+        "a,7,8,run\0",
+        "```",
+    ]
+    assert read(tmp_path, "\n".join(rows)) == {"a": [(start, start + 1, "run") for start in (1, 3, 5, 7)]}
+    assert read(tmp_path, 'video,start_frame,end_frame\na,"1,200",1.250', fps=25) == {"a": [(48, 50)]}

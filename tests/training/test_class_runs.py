@@ -15,6 +15,7 @@ from tallib.extractors.building import release_extractors
 from tallib.formats import read_folder, read_results
 from tallib.inference import heat_maps
 from tallib.models import DSTC
+from tallib.structures import Segments, Video
 from tallib.video.frames import each_frame
 from tests.films import even_times, write_film
 from tests.helpers import TINY_OVERRIDES, read_json, train, weights
@@ -281,3 +282,17 @@ def test_a_video_of_twice_the_frame_rate_is_sampled_at_the_training_rate(run, tm
     )
     scored = read_results(tmp_path / "results.json").results["test/up/a"]
     assert scored.label == "up" and dict(scored) == pytest.approx(dict(tallib.predict(model, film)), abs=1e-6)
+
+
+def test_videos_that_the_extractor_was_trained_on_are_not_scored(run, root):
+    videos = [
+        Video(
+            str(path.relative_to(root)),
+            "test" if path.parent.name == "up" else "train",
+            media=path,
+            segments=Segments([(0.2, 0.7)]),
+        )
+        for number in (0, 1, 11)
+        for path in root.glob(f"*/*/{number}.mp4")
+    ]
+    assert [video.id for video in prepare(videos, extractor=tallib.load(run)).test] == ["test/up/1.mp4"]

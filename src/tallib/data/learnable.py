@@ -7,13 +7,13 @@ import numpy as np
 
 from tallib.data.sampling import Sampling
 from tallib.data.summary import DataSummary
+from tallib.data.time_scale import MAX_PAST_REACH
 from tallib.structures import Video
 
 log = logging.getLogger(__name__)
 
 _FEWEST_ROWS = 0.75
 """A shorter segment cannot be placed well enough to overlap the truth by half."""
-_MAX_PAST_REACH = 1.5
 _MAX_OVERLAP = 1.5
 
 
@@ -39,7 +39,7 @@ def warn_of_unlearnable(summary: DataSummary, sampling: Sampling, longest: int) 
             )
         elif length < _FEWEST_ROWS:
             log.warning(f"{lead} a step of the model is {seconds / length:.3g} s. Lower model.step.")
-        elif length > _MAX_PAST_REACH * longest * sampling.scales[-1]:
+        elif length > MAX_PAST_REACH * longest * sampling.scales[-1]:
             reach = longest * sampling.scales[-1] * seconds / length
             log.warning(
                 f"{lead} the model's segments last up to {reach:.3g} s. Raise model.step or model.length."

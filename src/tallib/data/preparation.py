@@ -14,7 +14,7 @@ from tallib.data.frames import with_footage
 from tallib.data.leaks import without_seen_content, without_seen_names, without_shared_recordings
 from tallib.data.loading import is_streams, load_features, memory_budget
 from tallib.data.recordings import with_fingerprints, with_recordings
-from tallib.data.seen import SeenVideos
+from tallib.data.seen import SeenVideos, seen_by
 from tallib.data.segment_task import SegmentTask
 from tallib.data.sources import FeatureRequest, extract_missing, plan_features
 from tallib.data.splits import Parts, Split
@@ -155,7 +155,14 @@ def prepare(
     require_choice("task", task, _TASKS)
     request = FeatureRequest(extractor, crops)
     checked = check_data(
-        videos, _TASKS[task], split or Split(), request, test_only, memory, None, score_training_videos
+        videos,
+        _TASKS[task],
+        split or Split(),
+        request,
+        test_only,
+        memory,
+        seen_by(extractor),
+        score_training_videos,
     )
     return checked.extracted(memory, devices)
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -109,6 +109,13 @@ class SeenVideos:
         for entry in self.entries:
             entries.setdefault(entry.name, []).append(entry)
         return entries
+
+
+def seen_by(extractors: object, *others: SeenVideos) -> SeenVideos | None:
+    """Joins the records of any trained models among the extractors with the `others`."""
+    listed = extractors if isinstance(extractors, list | tuple) else [extractors]
+    records = [*(each.seen_videos for each in listed if hasattr(each, "seen_videos")), *others]
+    return reduce(SeenVideos.joined_with, records) if records else None
 
 
 def run_digest(train: Iterable[Video], val: Iterable[Video]) -> str:

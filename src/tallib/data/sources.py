@@ -63,7 +63,7 @@ class FeatureRequest:
         if not self.trained and (lacking := lacking_weights(chosen)):
             log.warning(
                 f"These features come from the DSTC {lacking[0]}. Give its checkpoint as data.extractor, "
-                "or the new model will take features only, and no videos."
+                "or the new model will take features only, and tallib cannot know which videos that DSTC saw."
             )
         return chosen
 

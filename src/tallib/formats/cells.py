@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -32,13 +33,18 @@ class Row(NamedTuple):
         text = self.text(column)
         if _PLAIN.fullmatch(text):
             return float(text) / self.units_per_second.get(column, 1)
+        text = unicodedata.normalize("NFKC", text)
         if clock := _CLOCK.fullmatch(text):
             hours, minutes, seconds, decimals = clock.groups("0")
             whole = (int(hours) * 60 + int(minutes)) * 60 + int(seconds)
             return float(f"{whole}.{decimals.lstrip('.,')}")
         digits = re.sub(r"\s*(s|secs?|seconds?)$", "", text)
         if unclear := _MAYBE_THOUSANDS.fullmatch(digits):
-            if unclear[1] != (self.decimal_mark() or "."):
+            if column.endswith(("frame", "frames")) and not digits.endswith(
+                "000"
+            ):  # Frames have no decimals.
+                digits = digits.replace(unclear[1], "")
+            elif unclear[1] != (self.decimal_mark() or "."):
                 raise InputError(
                     f"{self.origin}: the {column} {text[:80]!r} may be in thousands or have decimals. "
                     "Write numbers with one decimal mark and no thousands separator."

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tallib.errors import Faults, InputError
-from tallib.formats.names import VideoIndex, usual_spellings, video_id
+from tallib.formats.names import VideoIndex, loose_label_key, usual_spellings, video_id
 from tallib.structures import NORMAL, Segments, Video, is_normal
 
 AMBIGUOUS = "Ambiguous"
@@ -35,7 +35,7 @@ def class_spellings(rows: Sequence[SegmentRow]) -> dict[str, str] | None:
         for row in rows:
             if not row.label:
                 faults.add(f"{row.origin}: the label is empty. Label all segments or none.")
-    return usual_spellings(row.label or "" for row in rows)
+    return usual_spellings((row.label or "" for row in rows), loose_label_key)
 
 
 def listed_once(videos: Iterable[Video], faults: Faults) -> dict[str, Video]:

@@ -15,6 +15,7 @@ VIDEO_SUFFIXES = (
 _EXTENSIONS = re.compile(
     rf"({'|'.join(map(re.escape, VIDEO_SUFFIXES))})?(\.(npy|npz|pt|csv))?$", re.IGNORECASE
 )
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|\x00")
 SUBSETS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
@@ -42,8 +43,8 @@ def label_key(label: str) -> str:
 
 @lru_cache(maxsize=1024)
 def loose_label_key(label: str) -> str:
-    """Also overlooks a stray full stop or wide letter, which would else make a class of its own."""
-    return label_key(unicodedata.normalize("NFKC", label).rstrip("."))
+    """Also overlooks a stray full stop, wide letter or control code, which would make a class of its own."""
+    return label_key(_UNSEEN.sub("", unicodedata.normalize("NFKC", label)).rstrip("."))
 
 
 def usual_spellings(labels: Iterable[str], key: Callable[[str], str] = label_key) -> dict[str, str]:

@@ -10,7 +10,7 @@ from tallib.formats.columns import has_unit
 from tallib.formats.frame_times import TIMECODE, Clocks, FrameClock, clocks_of
 from tallib.formats.label_tables import RowFacts, account_for_columns
 from tallib.formats.labels import SegmentRow, positive, with_segments
-from tallib.formats.names import label_key, subset_name, video_id
+from tallib.formats.names import label_key, loose_label_key, subset_name, video_id
 from tallib.formats.tables import SUM, Table
 from tallib.structures import Video
 
@@ -33,7 +33,7 @@ def read_segment_labels(path: Path, listed: list[Video], clocks: Clocks) -> list
                         f"{row.origin} looks like a sum. Remove it, or rename the class {found.label!r}."
                     )
                 rows.setdefault(
-                    (video_id(found.video), found.start, found.end, label_key(found.label or "")), found
+                    (video_id(found.video), found.start, found.end, loose_label_key(found.label or "")), found
                 )
                 facts.add(row)
         if not faults.messages and count > len(rows):

@@ -25,6 +25,7 @@ _TIMES = ("start", "end", "duration", "time")
 _NUMERIC = (*_TIMES, "fps", "score", "x1", "y1", "x2", "y2")
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 _MOST_VALUES_KEPT, _SAVED_TOGETHER = 100, 60
+_USUAL_UNIT = re.compile(r"\W*(s|secs?|seconds?|px|pixels?|fps|hz|\W)\W*", re.IGNORECASE)
 SUM = re.compile(r"((grand|sub)\W?)?totals?\W*|sum\W*", re.IGNORECASE)
 """How people name a row that adds up the others."""
 
@@ -66,7 +67,7 @@ class Table:
             for origin, cells in self._named_cells(faults):
                 if SUM.fullmatch(cells.get("video") or next(iter(cells.values()), "")):
                     log.info(f"{origin} adds up the other rows, so it is left out.")
-                else:
+                elif not _is_decoration(cells):
                     yield Row(origin, cells, decimal_mark, units)
 
     def _named_cells(self, faults: Faults) -> Iterator[tuple[str, dict[str, str]]]:
@@ -85,6 +86,13 @@ class Table:
                     if title and cells[at] and len(self.unknown.setdefault(title, set())) < _MOST_VALUES_KEPT:
                         self.unknown[title].add(cells[at])
                 yield f"{lead} {line}", {name: _unguarded(cells[at]) for name, at in columns if cells[at]}
+
+
+def _is_decoration(cells: dict[str, str]) -> bool:
+    """Whether a row is Markdown's fence, or only says that the units are the ones that we take."""
+    if "video" in cells:
+        return cells["video"] == "```"
+    return bool(cells) and all(map(_USUAL_UNIT.fullmatch, cells.values()))
 
 
 def has_columns(path: Path, required: Sequence[str]) -> bool:

@@ -4,7 +4,6 @@ import inspect
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields, replace
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from omegaconf import DictConfig, ListConfig, OmegaConf
 from tallib.data import PreparedData, Split
 from tallib.data.loading import memory_budget
 from tallib.data.preparation import TUBES, check_data
-from tallib.data.seen import SeenVideos
+from tallib.data.seen import SeenVideos, seen_by
 from tallib.data.sources import FeatureRequest
 from tallib.data.tasks import Task
 from tallib.errors import InputError, all_faults_at_once, has_gathered_faults
@@ -97,7 +96,8 @@ def checked_data(
     with torch.random.fork_rng(devices=[]):  # building a DSTC must not change how the new model starts
         given = None if extractor is None or task.reads_frames else with_checkpoints(extractor, load)
     request = FeatureRequest(given, crops, trained, trained_outside=bool(saved) and not trained)
-    seen = _seen_videos(saved, given)
+    with expecting("The checkpoint", "a whole record of its training videos"):
+        seen = seen_by(given, *([SeenVideos.from_checkpoint(saved)] if saved else []))
     score_all = config.data.get("score_training_videos", False)
     with collection_paused(for_good=True), all_faults_at_once():
         budget = memory_budget(processes)
@@ -116,15 +116,6 @@ def checked_data(
         names = extractor if made.trained else list(made.extractors)
         record(config.data, {"extractor": names, "crops": made.crops, "feature_rate": made.rate})
     return data, seen
-
-
-def _seen_videos(saved: dict[str, Any] | None, extractors: list[Any] | None) -> SeenVideos | None:
-    """Those of the checkpoint, and of any DSTC that makes the features."""
-    records = [each.seen_videos for each in extractors or () if hasattr(each, "seen_videos")]
-    if saved:
-        with expecting("The checkpoint", "a whole record of its training videos"):
-            records.append(SeenVideos.from_checkpoint(saved))
-    return reduce(SeenVideos.joined_with, records) if records else None
 
 
 def loader_settings(config: DictConfig, task: Task) -> dict[str, Any]:
