@@ -81,6 +81,19 @@ def test_a_workbook_with_numbers_or_times(cell, tmp_path):
     assert segments(read_annotations(tmp_path)) == EXPECTED
 
 
+def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    header = ["video", "start", "end", "group"]
+    for row in (["My study"], [], header, ["a", 1, 2, "Ann"], [None, 3, 4], ["b", 5, 6], ["c", 7, 8, "Bo"]):
+        book.active.append(row)
+    for cells in ("A1:D2", "A4:A5", "D4:D6", "D7:D9"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "segments.xlsx")
+    videos = read_annotations(tmp_path)
+    assert segments(videos) == {"a": [(1, 2), (3, 4)], "b": [(5, 6)], "c": [(7, 8)]}
+    assert [video.group for video in videos] == ["ann", "ann", "bo"]
+
+
 def test_a_workbooks_numbers_are_never_thousands_and_two_tables_are_refused(tmp_path):
     table = [["video", "start", "end"], [7, 1.234, "2,5"]]
     write_workbook(tmp_path / "a.xlsx", one=table)

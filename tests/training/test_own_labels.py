@@ -96,6 +96,12 @@ def test_test_videos_without_labels_are_predicted_on(quick, feature_root, tmp_pa
     assert list(read_json(tmp_path / "predictions.json")["results"]) == [f"test_{at:02}" for at in range(8)]
 
 
+def test_an_unlabelled_test_video_without_a_duration_does_not_stop_a_run(tmp_path):
+    listed = "video,duration,subset\na,9,train\nb,9,val\nc,9,test\nd,,test"
+    write_folder(tmp_path, "video,start,end\na,1,5\nb,1,5", listed, "abcd")
+    assert [video.id for video in prepare(read_folder(tmp_path)).unlabelled] == ["c"]
+
+
 def test_features_may_be_placed_by_their_stride_and_span(tmp_path, capsys):
     write_folder(tmp_path, "video,start,end\na,1,5\nb,1,5", "video,fps\na,32\nb,", "ab")
     assert "No faults" in checked(capsys, f"data.root={tmp_path}", "data.feature_stride=16", "data.fps=16")

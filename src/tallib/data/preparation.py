@@ -186,19 +186,7 @@ def check_data(
         task.check_labels(videos)
         videos = with_recordings(with_fingerprints(videos))
         train, val, test = parts = _split(videos, task, split, test_only, seen, score_training_videos)
-        used = {video.id for part in parts for video in part}
-        unlabelled = (
-            []
-            if any(video.subset == "test" for video in test)
-            else [
-                video
-                for video in videos
-                if video.subset == "test"
-                and video.id not in used
-                and (video.media or video.features is not None)
-                and not video.published
-            ]
-        )
+        unlabelled = _unlabelled_test_videos(videos, parts)
         if test_only:
             train, val = [], []
         elif not has_gathered_faults():
@@ -230,6 +218,21 @@ def check_data(
     return data.unseen_by(seen) if seen else data
 
 
+def _unlabelled_test_videos(videos: Sequence[Video], parts: Parts) -> list[Video]:
+    """Returns the test videos that cannot be scored, but for which a model can predict times."""
+    if any(video.subset == "test" for video in parts[2]):
+        return []
+    used = {video.id for part in parts for video in part}
+    return [
+        video
+        for video in videos
+        if video.subset == "test"
+        and video.id not in used
+        and (video.media or (video.features is not None and video.is_timed))
+        and not video.published
+    ]
+
+
 def _split(
     videos: list[Video],
     task: Task,
@@ -245,9 +248,8 @@ def _split(
         parts = train, val, test
     else:
         parts = task.split(videos, split)
-    if not (test_only or parts[0]) and len({video.recording or video.id for video in videos}) == 1 < len(
-        videos
-    ):
+    recordings = {video.recording or video.id for video in videos}
+    if not (test_only or parts[0]) and len(recordings) == 1 < len(videos):
         raise InputError(
             f"All videos ({some([video.id for video in videos])}) are copies or crops of one recording, or "
             "of one group, so none can be set apart. If they differ, give each its own group in videos.csv."

@@ -41,7 +41,8 @@ class Split:
             if not (labelled := list(filter(is_labelled, train))):
                 raise InputError(
                     "No video has a labelled segment, so there is nothing to learn from or score. "
-                    "Give a segments.csv, or take a model for the labels that you have."
+                    "Give a segments.csv, or take a model for the labels that you have. "
+                    "To run a trained model on videos without labels, use `tallib predict`."
                 )
             limit = self._test_limit(labelled)
             train, test = _set_apart(train, videos, lambda video: self._draw(video) <= limit)

@@ -4,6 +4,8 @@ import datetime
 import zipfile
 from pathlib import Path
 
+from python_calamine import CalamineError, CalamineWorkbook
+
 from tallib.errors import InputError, first_sentence
 from tallib.formats.files import MOST_TEXT_BYTES, reading, require_file
 
@@ -12,20 +14,26 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 
 def read_sheets(path: Path) -> dict[str, list[list[str]]]:
     """Returns the rows of each sheet by its name."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
     require_file(path, MOST_TEXT_BYTES)
     try:
         with reading(path):
             _require_small(path)
             with CalamineWorkbook.from_path(path) as book:
-                sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-                return {
-                    name: [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-                    for name, sheet in sheets.items()
-                }
+                has_merged_cells = path.suffix.lower() != ".ods"  # calamine does not report those of ODS
+                return {name: _rows(book, name, has_merged_cells) for name in book.sheet_names}
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} cannot be read as a workbook: {first_sentence(error)}") from error
+
+
+def _rows(book: CalamineWorkbook, name: str, has_merged_cells: bool) -> list[list[str]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merged_cells)
+    rows = [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    # A cell that is merged over several rows, such as a video's name or group, is stored only in the first.
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if has_merged_cells else ():
+        for row in rows[top + 1 : bottom + 1]:
+            if any(row) and column < len(row):
+                row[column] = rows[top][column]
+    return rows
 
 
 def _require_small(path: Path) -> None:
