@@ -7,7 +7,7 @@ PYTHON ?= $(shell for each in $(CANDIDATES); do "$$each" -c '$(IS_VERSION)' 2>/d
 MISSING := tallib needs Python $(VERSION). Get it from python.org/downloads or with `uv python install $(VERSION)`, and run make again
 PYTEST := $(BIN)/python -m pytest --numprocesses logical --maxprocesses 4
 
-.PHONY: install demo test test-gpu notebooks lint bench
+.PHONY: install demo test test-slow test-gpu notebooks lint bench
 
 install: .venv/installed
 
@@ -24,7 +24,10 @@ demo: install
 	$(BIN)/tallib predict outputs/demo/checkpoints/best.ckpt outputs/demo-data/new.mp4 --report outputs/demo/new.html --overwrite
 
 test: install
-	$(PYTEST) --dist loadfile -m 'not gpu'
+	$(PYTEST) --dist loadfile -m 'not gpu and not slow'
+
+test-slow: install
+	$(PYTEST) --dist loadfile -m 'slow and not gpu'
 
 test-gpu: install
 	@$(BIN)/python -c 'import sys, tallib.devices as d; sys.exit(None if d.usable_gpus() else "This needs a GPU, but " + d.no_gpu_reason())'

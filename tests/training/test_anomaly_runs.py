@@ -88,6 +88,7 @@ def test_the_threshold_gives_its_rate_on_the_held_out_normal_videos(run, root, r
         assert (scores > threshold).mean() == pytest.approx(rate, abs=1.5 / len(scores))
 
 
+@pytest.mark.slow
 def test_two_processes_train_and_score_as_one_does(overrides, run, root, tmp_path):
     run_script(*overrides, "trainer.gpus=2", *IN_PARTS, "hydra.run.dir=two", cwd=tmp_path)
     main(

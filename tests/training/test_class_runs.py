@@ -243,6 +243,7 @@ def test_saved_features_train_a_model_that_takes_videos_only_with_the_weights(ru
         main(["extract", str(videos), f"--output={tmp_path / 'other'}", f"--extractor={tmp_path / 'with'}"])
 
 
+@pytest.mark.slow
 def test_the_preset_learns_real_actions(public, tmp_path):
     """Three classes of J-HMDB, in a few steps from ImageNet's weights."""
     for name in ("golf", "pullup", "pour"):

@@ -93,6 +93,7 @@ def test_the_exported_graph_gives_the_models_outputs(case, tmp_path):
     torch.testing.assert_close(list(map(torch.from_numpy, found)), expected, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_sweep_runs_and_two_processes_score_as_one(case, tmp_path):
     run_script("-m", *case.command, "trainer.gpus=2", "data.num_workers=1", "hydra.sweep.dir=.", cwd=tmp_path)
     main(["test", f"checkpoint={tmp_path}/0", *case.data, f"hydra.run.dir={tmp_path}/alone"])

@@ -61,6 +61,7 @@ def test_a_killed_writer_leaves_the_old_file_and_the_next_one_clears_up(tmp_path
 @pytest.mark.parametrize(
     "moment", ["config.yaml", "checkpoints/*", "checkpoints/last.ckpt", "proposals.json"]
 )
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_end(quick, finished_run, tmp_path, moment):
     with started("train", *quick, "hydra.run.dir=.", cwd=tmp_path) as process:
         wait_for(process, tmp_path, moment)
@@ -103,6 +104,7 @@ class WithBatchNorm(ActionFormer):
         torch.save(dict(self.named_buffers()), f"buffers-{self.global_rank}.pt")
 
 
+@pytest.mark.slow
 def test_a_signal_to_one_of_two_processes_saves_both_with_their_buffers(feature_root, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     command = [

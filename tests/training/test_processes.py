@@ -25,6 +25,7 @@ def scored_alone(run, data, folder):
     return read_json(folder / "metrics.json")
 
 
+@pytest.mark.slow
 def test_a_sweep_over_one_and_two_processes(quick, finished_run, feature_root, tmp_path):
     done = run_script("-m", *quick, "trainer.gpus=1,2", "seed=0,1", "hydra.sweep.dir=my sweep", cwd=tmp_path)
     sweep = tmp_path / "my sweep"
@@ -60,6 +61,7 @@ def test_a_sweep_over_one_and_two_processes(quick, finished_run, feature_root, t
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+@pytest.mark.slow
 def test_a_launcher_runs_ddp_jobs_and_a_failed_job_loses_no_other(quick, tmp_path, launcher):
     overrides = (
         "trainer.gpus=2",
@@ -73,6 +75,7 @@ def test_a_launcher_runs_ddp_jobs_and_a_failed_job_loses_no_other(quick, tmp_pat
     assert [row["jobs"] for row in rows(tmp_path / "summary.csv")] == ["0", "1"]
 
 
+@pytest.mark.slow
 def test_two_nodes_train_together_and_a_process_without_a_video_does_no_harm(quick, feature_root, tmp_path):
     (tmp_path / "segments.csv").write_text((feature_root / "segments.csv").read_text())
     videos = (feature_root / "videos.csv").read_text()
@@ -104,6 +107,7 @@ def test_two_nodes_train_together_and_a_process_without_a_video_does_no_harm(qui
     assert not (tmp_path / "node1/checkpoints").exists()
 
 
+@pytest.mark.slow
 def test_activitynet_on_two_processes(public, tmp_path):
     write_activitynet(
         public / "activitynet", root := tmp_path / "data/activitynet", channels=4, suffix=".npy"
@@ -123,6 +127,7 @@ def test_activitynet_on_two_processes(public, tmp_path):
     assert score_files(root / "anet_anno_action.json", tmp_path / "run/results.json") == scores
 
 
+@pytest.mark.slow
 def test_thumos14_by_its_recipe(public, tmp_path):
     (tmp_path / "features").mkdir()
     for video in read_annotations(public / "thumos14/thumos14.json"):

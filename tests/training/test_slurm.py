@@ -45,6 +45,7 @@ def test_a_job_that_would_start_afresh_is_saved_but_not_requeued(quick, scontrol
     assert not scontrol.exists() and "resume=DIR" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_two_tasks_save_together_and_are_requeued_once(quick, scontrol, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(server.getsockname()[1])}

@@ -54,6 +54,7 @@ def test_resuming_before_at_and_after_the_change_of_stage(quick_bsn, tmp_path, e
     torch.testing.assert_close(weights(tmp_path), weights(tmp_path / "whole"), atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_two_processes_cross_the_change_of_stage_and_resume(quick_bsn, tmp_path):
     command = [*quick_bsn, "trainer.gpus=2", "hydra.run.dir=run"]
     assert "The TEM is frozen" in run_script(*command, "trainer.max_epochs=3", cwd=tmp_path).stderr

@@ -24,12 +24,14 @@ from tests.models.test_moc import assert_same_tubes
 from tests.movers import scene, write_scene
 
 
+@pytest.mark.slow
 def test_it_learns_what_where_and_when_at_16_to_9(moc_run):
     scores = read_json(moc_run / "metrics.json")
     assert scores["video_map_20"] > 0.9 and scores["frame_map_50"] > 0.6
     assert tallib.load(moc_run).normalize.size == (64, 96)
 
 
+@pytest.mark.slow
 def test_every_way_to_a_score_agrees(moc_run, movers, tmp_path, capsys):
     wanted = read_json(moc_run / "metrics.json")
     main(["score", str(movers), str(moc_run / "results.json"), "--json"])
@@ -42,6 +44,7 @@ def test_every_way_to_a_score_agrees(moc_run, movers, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("options", [[], ["--online"]])
+@pytest.mark.slow
 def test_predict_gives_the_runs_tubes_and_draws_them(options, moc_run, movers, tmp_path, capsys):
     video, output = movers / "videos/clip 1.mp4", tmp_path / "tubes.csv"
     main(["predict", str(moc_run), str(video), f"--output={output}", f"--render={tmp_path}", *options])
@@ -56,11 +59,13 @@ def test_predict_gives_the_runs_tubes_and_draws_them(options, moc_run, movers, t
     assert change[12, y1:y2, x1 : x1 + 2].mean() > 3 * change[0].mean() + 20
 
 
+@pytest.mark.slow
 def test_rendering_never_overwrites_an_input(moc_run, movers):
     with pytest.raises(SystemExit, match="is one of the inputs"):
         main(["predict", str(moc_run), str(movers / "videos"), f"--render={movers / 'videos'}"])
 
 
+@pytest.mark.slow
 def test_one_bad_video_does_not_lose_the_others(moc_run, movers, tmp_path):
     shutil.copy(movers / "videos/clip 1.mp4", tmp_path)
     (tmp_path / "broken.mp4").write_text("no video")
@@ -69,6 +74,7 @@ def test_one_bad_video_does_not_lose_the_others(moc_run, movers, tmp_path):
     assert list(read_results(tmp_path / "out.json").results) == ["clip 1"]
 
 
+@pytest.mark.slow
 def test_a_14_frame_action_and_a_video_shorter_than_a_tubelet(moc_run, tmp_path):
     model = tallib.load(moc_run)
     best = tallib.predict(model, write_scene(tmp_path / "a.mp4", scene(99, "blue", 30, range(5, 19))[0]))[0]
@@ -103,6 +109,7 @@ def test_a_model_and_data_that_cannot_work_together(quick, movers, tmp_path):
         main(["check", "model=bmn", "data=folder", f"data.root={movers}"])
 
 
+@pytest.mark.slow
 def test_a_run_starts_from_weights_of_other_classes_and_streams(moc_run, quick_moc, movers, tmp_path):
     (tmp_path / "other.csv").write_text((movers / "boxes.csv").read_text().replace("blue", "teal"))
     changes = [f"weights={moc_run}", f"data.annotations={tmp_path / 'other.csv'}", "model.modality=both"]
@@ -204,6 +211,7 @@ def test_a_public_dataset_trains_by_its_recipe_and_names_a_missing_frame(jhmdb, 
         main(["check", *command])
 
 
+@pytest.mark.slow
 def test_the_preset_learns_real_actions(public, tmp_path):
     """Two classes of J-HMDB, in a few steps from ImageNet's weights."""
     for name in ("videos.csv", "boxes.csv"):
@@ -228,6 +236,7 @@ def test_the_preset_learns_real_actions(public, tmp_path):
 
 
 @pytest.mark.parametrize("fps", [5, 25])
+@pytest.mark.slow
 def test_tubes_count_the_videos_own_frames_at_any_frame_rate(fps, moc_run, tmp_path):
     frames, boxes = scene(0, "red")
     shown = np.arange(round(2.4 * fps)) * 10 // fps

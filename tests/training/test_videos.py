@@ -297,6 +297,7 @@ def test_extraction_logs_its_progress_where_no_bar_can_be_drawn(tmp_path, monkey
     assert "Extracted 4 of 8 s of video." in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_hlnet_learns_from_videos_with_sound_and_does_without(home, warm_cache, tmp_path, monkeypatch):
     scores = train(
         [
