@@ -4,16 +4,20 @@ from pathlib import Path
 
 import pytest
 import torch
+from huggingface_hub import constants
 from hypothesis import settings
 
 from benchmarks.feature_folder import write_feature_folder
 from tallib.cli import main
 from tallib.devices import usable_gpus
+from tallib.extractors.networks import MAX_HUB_TIMEOUT
 from tests.helpers import TINY_BSN, TINY_OVERRIDES
 from tests.movers import TINY_MOC, write_movers
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+# Some tests download models themselves, to compare with.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, MAX_HUB_TIMEOUT)
 if "PYTEST_XDIST_WORKER" in os.environ:  # threads that wait for a busy core would slow all workers down
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)

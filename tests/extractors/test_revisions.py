@@ -1,15 +1,20 @@
 """A hub model that changes, on a stand-in for the hub's local cache."""
 
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from threading import Thread
+
 import numpy as np
 import pytest
 import timm
 import torch
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 from safetensors.torch import save_file
 
 import tallib
 from tallib.cli import main
 from tallib.extractors.building import release_extractors
+from tallib.extractors.networks import fetching
 from tallib.formats.extracted import read_extracted
 from tallib.structures import Extraction
 from tests.helpers import TINY_OVERRIDES, read_json, train
@@ -78,3 +83,31 @@ def test_features_without_a_recorded_revision_are_still_found(publish, movers, m
 def test_a_revision_can_name_nothing_but_a_commit():
     with pytest.raises(tallib.InputError, match="commit's hash"):
         Extraction.from_record({"extractors": [], "rate": 4, "crops": 1, "revisions": {MODEL: "../../x"}})
+
+
+class Mirror(BaseHTTPRequestHandler):
+    """A hub mirror on which every file holds an empty JSON object."""
+
+    def do_HEAD(self):
+        self.send_response(200)
+        for header in {"X-Repo-Commit": FIRST, "ETag": SECOND, "Content-Length": "2"}.items():
+            self.send_header(*header)
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(b"{}")
+
+
+def test_a_mirror_may_ask_for_a_timeout_of_decades(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    with HTTPServer(("127.0.0.1", 0), Mirror) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        with fetching("a/b"):
+            path = hf_hub_download("a/b", "config.json", endpoint=endpoint, cache_dir=tmp_path, token=False)
+        server.shutdown()
+    assert read_json(Path(path)) == {}
+    assert constants.HF_HUB_ETAG_TIMEOUT == 1_500_000_000

@@ -18,6 +18,8 @@ _CALLS_PER_GPU, _CALLS_ON_CPU = 2, 64
 _GPU_BATCH, _CPU_BATCH = 64, 4
 """Pictures."""
 _CROP_SHARE, _CROP_ASPECT = 0.875, 4 / 3
+MAX_HUB_TIMEOUT = 24 * 3600
+"""Seconds. A hub mirror may ask for an HF_HUB_ETAG_TIMEOUT of decades, which overflows in the HTTP client."""
 
 
 class FrozenNetwork:
@@ -64,6 +66,10 @@ def torch_threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def fetching(model: str, way_out: str = "The extractor `offline` needs no download.") -> Iterator[None]:
+    from huggingface_hub import constants
+
+    timeout = constants.HF_HUB_ETAG_TIMEOUT
+    constants.HF_HUB_ETAG_TIMEOUT = min(timeout, MAX_HUB_TIMEOUT)
     try:
         # Building a network draws random numbers, but a run must not depend on what was cached.
         with torch.random.fork_rng(devices=[]):
@@ -72,6 +78,8 @@ def fetching(model: str, way_out: str = "The extractor `offline` needs no downlo
         raise
     except Exception as error:  # the hub's client, its HTTP library and each loader have errors of their own
         raise InputError(f"Cannot load the weights of {model}: {first_sentence(error)}\n{way_out}") from error
+    finally:
+        constants.HF_HUB_ETAG_TIMEOUT = timeout
 
 
 class Cropper:
